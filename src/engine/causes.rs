@@ -2,6 +2,7 @@
 //!
 //! Records come first: a subtask with more than its share drives its TaskManager's CPU and garbage collection itself.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -68,44 +69,63 @@ enum Symptom {
     Ailment(Ailment),
 }
 
-/// The ailments of this run, by vertex, and when each was last seen.
+#[derive(Clone, Debug)]
+struct Sighting {
+    ailment: Ailment,
+    at: Seconds,
+    /// As judged when the vertex was last saturated.
+    is_to_blame: bool,
+}
+
+/// The ailments of this run, by vertex.
 #[derive(Clone, Debug, Default)]
 pub struct Ailments {
     run: u64,
-    seen: BTreeMap<usize, (Ailment, Seconds)>,
+    seen: BTreeMap<usize, Sighting>,
 }
 
 impl Ailments {
-    /// Refines the cause of each bottleneck that is saturated by its own work.
+    /// Refines the cause of each bottleneck. A sample in which an ailment stalls the whole job shows no signs of it,
+    /// and can look like anything, so the last verdict stands meanwhile.
     pub fn explain(&mut self, job: &mut Situation) {
         let is_same_run = std::mem::replace(&mut self.run, job.sample.run) == job.sample.run;
-        self.seen.retain(|_, (_, at)| is_same_run && job.now - *at < AILS_FOR);
-        if job.diagnosis.culprits.is_empty() {
-            return;
-        }
-        let flows = job.flows(&job.present_load(Horizon::Long));
-        for position in 0..job.diagnosis.culprits.len() {
-            let Culprit { vertex, cause, .. } = job.diagnosis.culprits[position];
-            if !job.diagnosis.health[vertex].is_saturated() || !matches!(cause, Cause::Underprovisioned | Cause::Skew) {
-                continue;
-            }
+        self.seen.retain(|_, sighting| is_same_run && job.now - sighting.at < AILS_FOR);
+        let flows = LazyCell::new(|| job.flows(&job.present_load(Horizon::Long)));
+        let is_overworked = |culprit: &&Culprit| {
+            job.diagnosis.health[culprit.vertex].is_saturated()
+                && matches!(culprit.cause, Cause::Underprovisioned | Cause::Skew)
+        };
+        let mut skews = BTreeMap::new();
+        for &Culprit { vertex, .. } in job.diagnosis.culprits.iter().filter(is_overworked) {
             match symptom(job, vertex) {
-                Some(Symptom::Ailment(ailment)) => drop(self.seen.insert(vertex, (ailment, job.now))),
-                Some(Symptom::Skew(skew)) if !self.seen.contains_key(&vertex) => {
-                    let culprit = &mut job.diagnosis.culprits[position];
-                    (culprit.cause, culprit.skew) = (Cause::Skew, Some(skew));
+                Some(Symptom::Ailment(ailment)) => {
+                    self.seen.insert(vertex, Sighting { ailment, at: job.now, is_to_blame: false });
                 }
-                _ => {}
+                Some(Symptom::Skew(skew)) => drop(skews.insert(vertex, skew)),
+                None => {}
             }
-            let Some((ailment, _)) = self.seen.get(&vertex) else { continue };
-            let is_to_blame = is_to_blame(job, vertex, ailment, flows[vertex]);
-            // What looked like a hot key is the TaskManager, and more subtasks do take work off it.
-            let (size, division) = (job.sizes[vertex], &mut job.diagnosis.health[vertex].division);
-            *division = division.measured(size, division.fullest(size) * f64::from(size), false);
-            let culprit = &mut job.diagnosis.culprits[position];
-            culprit.cause = if is_to_blame { ailment.cause() } else { Cause::Underprovisioned };
-            culprit.ailment = is_to_blame.then(|| ailment.clone());
+            if let Some(sighting) = self.seen.get_mut(&vertex) {
+                sighting.is_to_blame = is_to_blame(job, vertex, &sighting.ailment, flows[vertex]);
+            }
         }
+
+        let diagnosis = &mut job.diagnosis;
+        for culprit in &mut diagnosis.culprits {
+            if let Some(sighting) = self.seen.get(&culprit.vertex) {
+                // What looked like a hot key is the TaskManager, and more subtasks do take work off it.
+                let (size, division) = (job.sizes[culprit.vertex], &mut diagnosis.health[culprit.vertex].division);
+                *division = division.measured(size, division.fullest(size) * f64::from(size), false);
+                if sighting.is_to_blame {
+                    culprit.cause = sighting.ailment.cause();
+                } else if culprit.cause == Cause::Skew {
+                    culprit.cause = Cause::Underprovisioned;
+                }
+            } else if let Some(&skew) = skews.get(&culprit.vertex) {
+                (culprit.cause, culprit.skew) = (Cause::Skew, Some(skew));
+            }
+        }
+        let blamed = self.seen.iter().filter(|(_, sighting)| sighting.is_to_blame);
+        diagnosis.ailments = blamed.map(|(&vertex, sighting)| (vertex, sighting.ailment.clone())).collect();
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds what holds a job back: a breadth-first search from the sources, along the backpressure.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -89,9 +89,8 @@ impl Health {
 pub struct Culprit {
     pub vertex: usize,
     pub cause: Cause,
-    /// These two come from a closer look at the subtasks, after the search.
+    /// From a closer look at the subtasks, after the search.
     pub skew: Option<Skew>,
-    pub ailment: Option<Ailment>,
     /// The way that the pressure takes, from its furthest victim to this vertex.
     pub path: Vec<usize>,
 }
@@ -103,6 +102,8 @@ pub struct Diagnosis {
     pub culprits: Vec<Culprit>,
     /// Vertices that look overloaded, with too little evidence to name a bottleneck.
     pub unexplained: Vec<usize>,
+    /// By vertex, what is wrong with the TaskManager that makes it a bottleneck, or did a moment ago.
+    pub ailments: BTreeMap<usize, Ailment>,
 }
 
 impl Diagnosis {
@@ -112,11 +113,6 @@ impl Diagnosis {
 
     pub fn culprit(&self, vertex: usize) -> Option<&Culprit> {
         self.culprits.iter().find(|culprit| culprit.vertex == vertex)
-    }
-
-    /// What is wrong with the TaskManager that makes this vertex a bottleneck.
-    pub fn ailment(&self, vertex: usize) -> Option<&Ailment> {
-        self.culprit(vertex)?.ailment.as_ref()
     }
 }
 
@@ -143,7 +139,7 @@ pub fn diagnose(sample: &Sample, meter: &Meter, interval: &Interval) -> Diagnosi
     let mut seen: Vec<bool> = (0..graph.len()).map(|at| graph.is_source(at)).collect();
     while let Some(vertex) = queue.pop_front() {
         if let Some(cause) = search.cause(vertex) {
-            culprits.push(Culprit { vertex, cause, skew: None, ailment: None, path: search.path_to(vertex) });
+            culprits.push(Culprit { vertex, cause, skew: None, path: search.path_to(vertex) });
         } else if search.is_unexplained(vertex) {
             unexplained.push(vertex);
         }
@@ -153,7 +149,7 @@ pub fn diagnose(sample: &Sample, meter: &Meter, interval: &Interval) -> Diagnosi
             }
         }
     }
-    Diagnosis { health: search.health, culprits, unexplained }
+    Diagnosis { health: search.health, culprits, unexplained, ailments: BTreeMap::new() }
 }
 
 fn health(sample: &Sample, index: usize, rates: Option<Rates>, detail: &Detail) -> Health {

@@ -1,5 +1,6 @@
 //! The sizes that each vertex may take, and why.
 
+use super::causes::AilmentKind;
 use super::diagnosis::{Cause, readers_with_input};
 use super::model::Horizon;
 use super::situation::Situation;
@@ -178,16 +179,15 @@ fn useful_sizes(job: &Situation, vertex: usize, work: Option<f64>) -> [Option<(u
 
 /// More subtasks would allocate as much as before. They do take work off a slow host, but such trouble often passes.
 fn awaits_cure(job: &Situation, vertex: usize) -> bool {
-    match job.diagnosis.culprit(vertex).map(|culprit| culprit.cause) {
-        Some(Cause::GarbageCollection) => true,
-        Some(Cause::SlowHost) => job.model.pressed_for < job.policy.catch_up_within.max(SLOW_HOST_WAIT),
-        _ => false,
-    }
+    job.diagnosis.ailments.get(&vertex).is_some_and(|ailment| match ailment.kind {
+        AilmentKind::Collecting(_) => true,
+        AilmentKind::Slow { .. } => job.model.pressed_for < job.policy.catch_up_within.max(SLOW_HOST_WAIT),
+    })
 }
 
 /// Why a vertex is not grown, if its TaskManager is to blame.
 pub fn ailing(job: &Situation, vertex: usize) -> Option<Finding> {
-    let ailment = job.diagnosis.ailment(vertex)?;
+    let ailment = job.diagnosis.ailments.get(&vertex)?;
     let (name, size) = (job.label(vertex), job.sizes[vertex]);
     Some(Reason::TaskManagerAiling.because(format!(
         "{name} stays at {size}: {}; {}",

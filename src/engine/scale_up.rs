@@ -3,6 +3,7 @@
 use super::diagnosis::Cause;
 use super::limits::{Unit, ailing};
 use super::memory::Purpose;
+use super::meter::Interval;
 use super::model::Horizon;
 use super::proposal::{Proposal, Wish};
 use super::situation::{Load, Situation};
@@ -53,8 +54,18 @@ impl Arrears {
             .reduce(f64::max);
         // During a burst the backlog grows though there is capacity to spare, so the better of the two paces counts.
         let predicted = strain.filter(|strain| *strain > 0.0).map_or(0.0, |strain| demand * (1.0 / strain - 1.0));
-        let observed = -total(&|source| job.rates(source).backlog.map_or(0.0, |backlog| backlog.growth));
-        let pace = predicted.max(observed);
+        let drained = |interval: &Interval| {
+            -total(&|source| {
+                interval.rates[source].and_then(|rates| rates.backlog).map_or(0.0, |backlog| backlog.growth)
+            })
+        };
+        let observed = drained(job.interval);
+        let pace = if job.diagnosis.ailments.is_empty() {
+            predicted.max(observed)
+        } else {
+            // The job goes in fits and starts, at the pace of the ailing subtasks, which no mean cost tells.
+            job.meter.previous.as_ref().map_or(0.0, drained).min(observed)
+        };
         let flows = job.flows(load);
         let behind = (job.diagnosis.culprits.iter())
             .filter_map(|culprit| {
@@ -106,7 +117,7 @@ pub fn consider(job: &Situation, units: &[Unit], near_ceiling_for: Option<Second
     let is_due = is_overloaded && relieves && has_cost_a_restart(job, &arrears);
     let cools = has_lasted && helps(job, &plan, &plan.steady_work, job.policy.utilization_ceiling());
     // A TaskManager can be cured, and the other vertices are needed again once it is.
-    let may_pass = job.diagnosis.culprits.iter().any(|culprit| culprit.ailment.is_some());
+    let may_pass = !job.diagnosis.ailments.is_empty();
     let stuck = is_overloaded && !relieves && arrears.clears_in.is_none() && !may_pass;
     let wish = if is_due || cools {
         propose(job, &plan, &arrears, is_due)

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::*;
 use crate::engine::causes::Skew;
-use crate::engine::{Bottleneck, Host, Mode, Ship};
+use crate::engine::{Bottleneck, Buffers, Host, Mode, Ship};
 
 /// What is wrong with `tm-0`, the first of three TaskManagers over which the subtasks are dealt in turn.
 #[derive(Clone, Copy, Default)]
@@ -62,6 +62,44 @@ fn garbage_collection_under_unchanged_arrivals_is_named_and_held() {
     assert_eq!(sim.run(2.0 * HOUR).bottlenecks(), [("work", Cause::GarbageCollection)]);
     sim.assert_holds(Reason::TaskManagerAiling, "TaskManager tm-0 spends 60% of its time on garbage collection");
     sim.assert_untouched();
+}
+
+/// Makes `work` rest and read nothing in every `every`th sample, with these buffers, as when a barrier is stuck.
+fn stall(sim: &mut Sim, every: usize, output: f64) {
+    let mut placed = std::mem::replace(&mut sim.tamper, on_samples(|_| {}));
+    let (mut samples, mut last, mut rested) = (0, None, 0.0);
+    let mut stalled = on_samples(move |sample| {
+        samples += 1;
+        let span = sample.at - last.replace(sample.at).unwrap_or(sample.at);
+        let is_stalled = samples % every == 0;
+        rested += if is_stalled { 0.55 * span } else { 0.0 };
+        sample.vertices[0].buffers = Some(Buffers { input: 0.0, output });
+        let work = &mut sample.vertices[1];
+        work.buffers = Some(Buffers { input: if is_stalled { 0.0 } else { 1.0 }, output: 0.0 });
+        for subtask in work.subtasks.iter_mut().flatten() {
+            for counters in [&mut subtask.counters, work.totals.as_mut().unwrap()] {
+                (counters.busy, counters.idle) = (counters.busy.map(|busy| busy - rested), counters.idle + rested);
+            }
+        }
+    });
+    sim.tamper = Box::new(move |observation| {
+        placed(observation);
+        stalled(observation);
+    });
+}
+
+#[test]
+fn an_ailing_task_manager_holds_its_vertex_through_samples_that_look_like_the_network_or_like_nothing() {
+    for output in [1.0, 0.5] {
+        let mut sim = Sim::new(simple(steady(60.0), 1), 1);
+        let trouble = place(&mut sim, Trouble::default());
+        trouble.borrow_mut().collecting = 0.6;
+        sim.flink.shape.0[1].capacity = 40.0;
+        sim.flink.redeploy(sim.flink.shape.clone());
+        stall(sim.run(2.0 * MINUTE), 3, output);
+        sim.run(HOUR).assert_untouched();
+        assert!(!sim.reasons.contains(&Reason::CatchingUp), "{:?}", sim.reasons);
+    }
 }
 
 #[test]
