@@ -8,6 +8,8 @@ use super::failures::quote;
 use crate::engine::{Finding, Reason};
 use crate::http;
 
+const CHECK_CLIENT: &str = "check the client certificate, and that the server trusts it";
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot reach {url}: {cause}; check the address of the JobManager's REST port, 8081 by default")]
@@ -54,7 +56,11 @@ impl Error {
             let remedy = "if Flink serves it, add TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256 to security.ssl.algorithms";
             Self::Tls { url, cause, remedy }
         } else if cause.starts_with("received fatal alert") {
-            Self::Tls { url, cause, remedy: "check the client certificate, and that the server trusts it" }
+            Self::Tls { url, cause, remedy: CHECK_CLIENT }
+        } else if cause == "connection was not ready" && url.starts_with("https:") {
+            // TLS 1.3 refuses a client after the handshake. If that beats the request, hyper drops the alert.
+            let cause = "the server hung up straight after the handshake".into();
+            Self::Tls { url, cause, remedy: CHECK_CLIENT }
         } else if cause.starts_with("received corrupt message") {
             Self::Tls { url, cause, remedy: "it may serve plain http://" }
         } else {
