@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use super::history_args::{PastArgs, as_far_as_found, choose};
+use super::history_args::{Gaps, PastArgs, choose};
 use crate::report::{export, timeline};
 
 const EXAMPLES: &str = "\
@@ -34,7 +34,8 @@ enum Output {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (store, mut period) = (args.past.store()?, args.past.period()?);
-    let jobs = as_far_as_found(store.jobs().await?);
+    let mut gaps = Gaps::default();
+    let jobs = gaps.warn(store.jobs().await?);
     if args.past.job.is_none() && jobs.len() > 1 && args.output == Output::Table {
         super::print(&timeline::jobs(jobs.iter().map(|(job, &last)| (&*job.name, last))))?;
         return Ok(ExitCode::SUCCESS);
@@ -47,7 +48,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         let covered = snapshots.first().zip(snapshots.last()).map(|(first, last)| last.at - first.at + first.span());
         period.step = covered.map(timeline::step).or(period.step);
     }
-    let past = as_far_as_found(store.past(&job, period).await?);
+    let past = gaps.warn(store.past(&job, period).await?);
     let mut out = BufWriter::new(io::stdout());
     let written = match args.output {
         Output::Table => writeln!(out, "{}", timeline::table(&job.name, &past, jobs.get(&job).copied())),

@@ -1,5 +1,6 @@
 //! The flags that name a history, a job in it, a period and a tariff.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -100,12 +101,17 @@ pub fn choose<'a>(jobs: impl Iterator<Item = &'a JobKey>, wanted: Option<&str>) 
     }
 }
 
-/// Says what is missing from it.
-pub fn as_far_as_found<T>(found: Found<T>) -> T {
-    for error in found.missed {
-        eprintln!("warning: {error}. What it holds is left out");
+/// What is missing from a command's reads of the history. Each is told once.
+#[derive(Default)]
+pub struct Gaps(BTreeSet<String>);
+
+impl Gaps {
+    pub fn warn<T>(&mut self, found: Found<T>) -> T {
+        for error in found.missed.iter().filter(|error| self.0.insert(error.to_string())) {
+            eprintln!("warning: {error}. What it holds is left out");
+        }
+        found.value
     }
-    found.value
 }
 
 pub fn read_manifest(path: &Path) -> anyhow::Result<FlinkAutoscaler> {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::anyhow;
 
 use super::TableOrJson;
-use super::history_args::{PastArgs, TariffArgs, as_far_as_found, choose, key_of, read_manifest};
+use super::history_args::{Gaps, PastArgs, TariffArgs, choose, key_of, read_manifest};
 use crate::engine::{LOOKS_BACK, Replay, SLOT, Traffic};
 use crate::history::Period;
 use crate::report::{comparison, timestamp};
@@ -36,14 +36,15 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (store, period, resource) = (args.past.store()?, args.past.period()?, read_manifest(&args.file)?);
-    let jobs = as_far_as_found(store.jobs().await?);
+    let mut gaps = Gaps::default();
+    let jobs = gaps.warn(store.jobs().await?);
     let named = key_of(&resource).filter(|_| args.past.job.is_none());
     let named = named.and_then(|named| choose(jobs.keys(), Some(&named.name)).ok());
     let job = named.map_or_else(|| choose(jobs.keys(), args.past.job.as_deref()), Ok)?;
-    let past = as_far_as_found(store.past(&job, period).await?);
+    let past = gaps.warn(store.past(&job, period).await?);
     let traffic = if resource.spec.forecast {
         let before = Period { since: period.since - LOOKS_BACK, step: Some(SLOT), ..period };
-        as_far_as_found(store.traffic(&job, before).await?)
+        gaps.warn(store.traffic(&job, before).await?)
     } else {
         Traffic::default()
     };

@@ -143,6 +143,8 @@ fn jobs_are_spread_over_servers_and_keep_their_past_when_one_is_added() {
     servers[1].stop();
     let partly = Weir::run(&["history", "--history", &both]);
     assert!(partly.stdout.contains("job-15") && partly.stderr.contains("left out"), "{partly:#?}");
+    let one = |job| Weir::run(&["history", "--history", &both, "--job", job]).stderr.matches("left out").count();
+    assert_eq!(one(&jobs[0]), 1, "the absent server is named once, however many reads miss it");
 }
 
 #[test]
