@@ -190,6 +190,7 @@ impl<K: Keeper> Step<'_, K> {
                 Ok(())
             }
             Err(Failure::Uncertain(why)) => {
+                self.tracker.doubt(rescale);
                 self.report.events.push(self.report.finding.clone());
                 Err(Stop(why))
             }

@@ -37,7 +37,7 @@ pub struct Follower<'a> {
     pub observation: &'a Observation,
     pub guards: &'a Guards<'a>,
     pub job: Option<&'a Situation<'a>>,
-    /// When this process last sent the request.
+    /// When this process last sent the request, unless it is an undoing by redeploy that may have been lost.
     pub sent: Option<Seconds>,
 }
 
@@ -53,6 +53,9 @@ impl Follower<'_> {
         if is_hidden {
             return match self.failing(intent) {
                 Some(why) => self.undo_failure(intent, memory, &why),
+                None if self.owes_redeploy(intent) => Progress::Resend(
+                    Reason::Applying.because(format!("{steps}: written again, as the last write may have been lost")),
+                ),
                 None => self.not_running(intent),
             };
         }
@@ -80,6 +83,12 @@ impl Follower<'_> {
             return Progress::Over(Reason::RescaleVerified.because(format!("{steps}: the job runs at these sizes")));
         }
         self.verify(intent, memory, sample, applied)
+    }
+
+    /// A job that is down cannot show whether it is being redeployed. Writing the same sizes twice changes nothing.
+    fn owes_redeploy(&self, intent: &Intent) -> bool {
+        let may_write = self.guards.policy.redeploys && self.guards.hands_off().is_none();
+        may_write && intent.purpose == Purpose::Undo && !intent.accepted && self.sent.is_none()
     }
 
     /// With another vertex resized too, neither a gain nor a failure can be put down to this rescale.
@@ -192,7 +201,8 @@ impl Follower<'_> {
         if undo.changes.is_empty() {
             return Progress::Over(Reason::RescaleAbandoned.because(format!("{why}; the request stands")));
         }
-        let finding = Reason::Withdrawing.because(format!("{why}; asking for what runs"));
+        let finding =
+            Reason::Withdrawing.because(format!("{why}; taking the request back: {}", summary(&undo.changes)));
         Progress::Correct(Proposal { finding, ..undo }, Box::new(memory))
     }
 

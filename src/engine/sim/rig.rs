@@ -145,6 +145,9 @@ impl Sim {
                     self.memory.clone_from(&rescale.memory);
                     let (from, utilization) = (self.flink.sizes.clone(), self.flink.utilization());
                     let to = self.flink.request(&rescale.requirements);
+                    if self.flink.drops_requests {
+                        self.tracker.doubt(rescale);
+                    }
                     self.sent.push(Sent {
                         at: self.flink.time,
                         finding: decision.finding.clone(),

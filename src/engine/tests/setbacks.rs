@@ -110,8 +110,9 @@ fn a_job_that_never_runs_again_needs_attention_and_a_redeploy_that_keeps_failing
     let mut sim = Sim::brisk(simple(steady(500.0), 1), 1);
     sim.until_sent(1).tamper = down(0);
     sim.run(HOUR).assert_holds(Reason::RescaleFailed, "do not all run");
-    sim.tamper = down(3);
-    assert_eq!(sim.until_sent(2).sent[1].to, [1, 1]);
+    (sim.tamper, sim.policy.redeploys, sim.flink.drops_requests) = (down(3), true, true);
+    sim.until_sent(2).flink.drops_requests = false;
+    assert_eq!(sim.run(HOUR).requests()[1..], [[1, 1], [1, 1]], "the lost write is made again, and only that one");
 }
 
 #[test]

@@ -94,6 +94,7 @@ fn what_is_granted_in_part_is_kept_and_the_rest_withdrawn() {
     sim.run(40.0 * MINUTE);
     assert_eq!((sim.sent.len(), &sim.sent[1].to, sim.flink.restarts), (2, &vec![1, 12], 1));
     assert_says(&sim.sent[1].finding, Reason::Withdrawing, "runs at 12");
+    assert!(sim.sent[1].finding.message.ends_with("-> 12"), "{:?}", sim.sent);
     assert_eq!(sim.memory.vertices["work"].ceiling, None);
     sim.assert_holds(Reason::NotEnoughSlots, "did not come");
 }
