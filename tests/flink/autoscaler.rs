@@ -6,13 +6,15 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Behaviour, Gate, Job, Process, Weir, holds_for, run, scratch, secs, wait_for};
+use crate::support::{Behaviour, Gate, Inbox, Job, Process, Weir, holds_for, run, scratch, secs, wait_for};
 
 pub struct Autoscaler {
     command: Command,
     process: Process,
     gate: Gate,
     dir: PathBuf,
+    /// Its webhook.
+    pub alerts: Inbox,
 }
 
 impl Autoscaler {
@@ -35,8 +37,10 @@ impl Autoscaler {
         let dir = scratch("settings");
         fs::write(dir.join("manifest.json"), manifest.to_string()).unwrap();
         let mut command = Weir::command(&["autoscale", "-f", "manifest.json", "--state", "state.json"]);
+        let alerts = Inbox::start();
+        command.args(["--alert-after", "10s"]).env("WEIR_WEBHOOK_URL", &alerts.url);
         let process = Weir::spawn(command.env("WEIR_HISTORY", dir.join("weir.db")).current_dir(&dir));
-        Self { command, process, gate, dir }
+        Self { command, process, gate, dir, alerts }
     }
 
     /// The JSON of another command, run on this Weir's history and in its folder.

@@ -19,6 +19,7 @@ fn a_hot_key_is_named_as_skew_and_costs_at_most_one_trial() {
     let requests = weir.requests();
     assert!(requests == 0 || requests == 2, "{requests} requests");
     weir.stays_at_requests(requests, 30);
+    weir.alerts.wait_for(&["WeirScalingCannotHelp", "aggregate", "Skew"]);
 
     let found = &report_blaming(&job, "aggregate", "Skew")["bottlenecks"][0];
     assert_eq!((&found["skew"], &found["straggler"]["subtask"]), (&json!("HotKey"), &json!(0)), "{found:#}");
@@ -43,6 +44,7 @@ fn a_pinned_sink_caps_what_the_other_vertices_are_sized_for() {
     assert!((2..=3).contains(&sizes["enrich"]) && sizes["store"] == 2, "{sizes:?}");
     weir.says(&["LimitReached", "store"]);
     weir.stays_at_requests(1, 30);
+    weir.alerts.wait_for(&["WeirLimitReached", "store"]);
 }
 
 #[test]
@@ -57,4 +59,5 @@ fn against_a_database_at_its_limit_one_trial_is_made_and_undone() {
     assert_eq!(after_restart(&job, 2).parallelism, before);
     weir.says(&["ExternalLimit", "store"]);
     weir.stays_at_requests(2, 30);
+    weir.alerts.wait_for(&["WeirRolledBack", "store"]);
 }

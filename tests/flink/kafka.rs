@@ -4,7 +4,12 @@ use serde_json::{Value, json};
 
 use crate::autoscaler::Autoscaler;
 use crate::jobs::{after_restart, caught_up, job_of, shared};
-use crate::support::{Kafka, Version};
+use crate::support::{Kafka, Status, Version, secs};
+
+/// Kafka's lag is as old as the last fetch. Small fetches keep it as fresh as it is at production rates.
+fn small_fetches() -> Value {
+    json!({"max.partition.fetch.bytes": "8192", "max.poll.records": "10"})
+}
 
 fn reading(kafka: &Kafka, cost_ms: u32, mut source: Value) -> Value {
     source["type"] = json!("KAFKA");
@@ -20,9 +25,7 @@ fn a_source_grows_no_further_than_the_partitions_of_all_its_topics() {
     let kafka = Kafka::start();
     // 1,750 records/s at 20 ms each would take 50 subtasks.
     let topics = json!({"eu.orders": vec![1; 9], "us-orders": vec![1; 6]});
-    // Kafka's lag is as old as the last fetch. Small fetches keep it as fresh as it is at production rates.
-    let consumer = json!({"max.partition.fetch.bytes": "8192", "max.poll.records": "10"});
-    let source = json!({"topics": topics, "consumer": consumer, "load": [[0, 1750]]});
+    let source = json!({"topics": topics, "consumer": small_fetches(), "load": [[0, 1750]]});
     let job = shared(Version::V1_20).submit(&reading(&kafka, 20, source));
     let mut weir = Autoscaler::start(&job);
     assert_eq!(after_restart(&job, 1).parallelism["orders"], 15);
@@ -45,17 +48,28 @@ fn on_flink_2_a_source_that_starts_far_behind_grows_by_a_bounded_multiple_and_ca
     assert!(job.counted_exactly_once("store"));
 }
 
+/// 360 records/s. The fullest partitions bring 60 each, of the 100 that a subtask can take.
+fn unequal_partitions(consumer: &Value, catch_up_within: &str) -> Status {
+    let kafka = Kafka::start();
+    let topics = json!({"eu": [3, 1, 1, 1, 2, 1], "us": [3, 1, 2, 1, 1, 1]});
+    let source = json!({"topics": topics, "consumer": consumer, "load": [[0, 360]]});
+    let job = shared(Version::V2_3).submit(&reading(&kafka, 10, source));
+    let _weir = Autoscaler::with(&job, json!({"catchUpWithin": catch_up_within}));
+    let is_done = |status: &Status| status.restarts > 0 && f64::from(status.backlog) < 2.0 * status.rate;
+    let status = job.wait_for("the backlog to drain", secs(900), is_done);
+    assert!((5..=12).contains(&status.parallelism["orders"]) && job.counted_exactly_once("store"), "{status:?}");
+    eprintln!("{status:?}");
+    status
+}
+
 #[test]
 #[ignore = "long suite"]
 fn on_flink_2_partitions_of_unequal_load_are_read_in_at_most_two_steps() {
-    let kafka = Kafka::start();
-    // The fullest partitions bring 60 records/s each, of the 100 that a subtask can take.
-    let source = json!({"topics": {"eu": [3, 1, 1, 1, 2, 1], "us": [3, 1, 2, 1, 1, 1]}, "load": [[0, 360]]});
-    let job = shared(Version::V2_3).submit(&reading(&kafka, 10, source));
-    let weir = Autoscaler::start(&job);
-    after_restart(&job, 1);
-    weir.says(&["KeepingUp"]);
-    let status = caught_up(&job);
-    assert!(status.restarts <= 2 && (5..=12).contains(&status.parallelism["orders"]), "{status:?}");
-    assert!(job.counted_exactly_once("store"));
+    assert!(unequal_partitions(&small_fetches(), "60s").restarts <= 2);
+}
+
+#[test]
+#[ignore = "long suite"]
+fn on_the_defaults_a_slow_reader_whose_lag_is_stale_needs_no_more_steps() {
+    assert!(unequal_partitions(&json!({}), "10m").restarts <= 2);
 }

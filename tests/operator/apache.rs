@@ -146,10 +146,15 @@ fn a_job_on_the_default_scheduler_is_redeployed_only_on_request_and_never_withou
 
     namespace.patch(ORDERS, &json!({"spec": {"flinkVersion": "v2_0", "job": {"upgradeMode": "savepoint"}}}));
     reconciled(namespace, ORDERS, "STABLE", &job);
-    let says_why = |status: &Value| status["conditions"].to_string().contains("Flink 2.x ignores them");
-    autoscaler.wait_for("the refusal on Flink 2.x", says_why);
+    let refused = |why: &'static str| autoscaler.wait_for(why, |status| status["conditions"].to_string().contains(why));
+    refused("Flink 2.x ignores them");
 
-    namespace.patch(ORDERS, &json!({"spec": {"flinkVersion": "v1_20"}}));
+    let scheduled = |mode| json!({"spec": {"flinkVersion": "v1_20", "flinkConfiguration": {"scheduler-mode": mode}}});
+    namespace.patch(ORDERS, &scheduled(Some("reactive")));
+    reconciled(namespace, ORDERS, "STABLE", &job);
+    refused("reactive mode ignores them");
+
+    namespace.patch(ORDERS, &scheduled(None));
     reconciled(namespace, ORDERS, "STABLE", &job);
     let overrides = || namespace.get(ORDERS)["spec"]["flinkConfiguration"][OVERRIDES].take();
     autoscaler.wait_for_state("Applying");
@@ -162,5 +167,5 @@ fn a_job_on_the_default_scheduler_is_redeployed_only_on_request_and_never_withou
     reconciled(namespace, ORDERS, "STABLE", &job);
     assert_eq!(job.status().parallelism["work"], 3);
     autoscaler.wait_for_event("RescaleVerified");
-    assert_eq!(namespace.get(ORDERS)["metadata"]["generation"], 4);
+    assert_eq!(namespace.get(ORDERS)["metadata"]["generation"], 5);
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use crate::install::{Namespace, SOON, assert_contains, at_least, easy, flink, target, watched_job};
-use crate::support::{Behaviour, Cluster, Gate, Version, Weir, secs, wait_until};
+use crate::support::{Behaviour, Cluster, Gate, Version, Weir, holds_for, secs, wait_until};
 
 /// The Services that were called after the first `skip` requests.
 fn called(network: &Gate, skip: usize) -> BTreeSet<String> {
@@ -102,4 +102,38 @@ fn a_rescale_under_way_keeps_its_turn_and_is_not_repeated_when_another_replica_t
 
     namespace.kubectl(&["delete", &slow.path]);
     quick_job.wait_for("its turn", SOON, |now| now.parallelism["work"] == 3);
+}
+
+#[test]
+#[ignore = "long suite"]
+fn two_replicas_whose_jobs_all_want_a_rescale_at_once_keep_to_the_cap() {
+    const JOBS: usize = 12;
+    let namespace = Namespace::with_weir("race", &json!({"maxConcurrentRescales": 2}));
+    // This cluster puts a rescale off, which keeps its turn open.
+    let reluctant =
+        Cluster::new(Version::V1_20).quick().set("jobmanager.adaptive-scheduler.scaling-interval.min", "1h");
+    let flink = reluctant.task_managers(1, 40).start();
+    let watch = |number| {
+        let name = format!("race-{number}");
+        let job = flink.submit(&easy(&name));
+        namespace.rest_service(&name);
+        let mut spec = at_least(2, &json!({"url": format!("http://{name}:8081"), "job": job.id}));
+        spec["mode"] = json!("Recommend");
+        (namespace.autoscaler(&name, &spec), job)
+    };
+    let watched: Vec<_> = (0..JOBS).map(watch).collect();
+    let networks = [(); 2].map(|()| Gate::start(Behaviour::Forward(flink.url.clone())));
+    let _replicas = networks.each_ref().map(|network| Weir::spawn(network.as_proxy_of(&mut namespace.weir_command())));
+    wait_until("both replicas to poll", SOON, || networks.iter().all(|network| !network.requests().is_empty()));
+    for (autoscaler, _) in &watched {
+        autoscaler.wait_for_state("RecommendOnly");
+    }
+
+    let paths = watched.iter().map(|(autoscaler, _)| autoscaler.path.as_str());
+    let to_auto = ["patch", "--type", "merge", "--patch", r#"{"spec": {"mode": "Auto"}}"#];
+    namespace.kubectl(&to_auto.into_iter().chain(paths).collect::<Vec<_>>());
+    let waiting = || watched.iter().filter(|(autoscaler, _)| autoscaler.status()["state"] == "AwaitingTurn").count();
+    let asked = || watched.iter().filter(|(_, job)| job.requested("work").1 == 2).count();
+    wait_until("two jobs to go ahead, and the others to wait", SOON, || asked() >= 2 && waiting() >= JOBS - asked());
+    holds_for("the cap", secs(20), || asked() == 2);
 }

@@ -102,6 +102,13 @@ fn no_alert_clears_while_the_job_cannot_be_measured() {
 }
 
 #[test]
+fn a_secret_that_cannot_be_used_is_told_as_a_job_out_of_sight() {
+    let mut watch = Watch::new();
+    watch.see(600, Reason::SecretUnusable, None);
+    assert_eq!(watch.told, [(Problem::FlinkUnreachable, Phase::Firing)]);
+}
+
+#[test]
 fn a_job_that_is_slow_to_start_or_catching_up_raises_nothing() {
     let mut watch = Watch::new();
     watch.pressed(60);

@@ -62,10 +62,13 @@ fn with_failing_checkpoints_a_scale_up_waits_until_the_backlog_outweighs_the_rep
 
 #[test]
 fn on_flink_1_a_checkpoint_is_taken_first_where_it_shortens_replay() {
-    let mut sim = Sim::new(simple(stepping(60.0, 500.0, 200.0), 1), 1);
-    sim.flink.checkpoints.interval = Some(HOUR);
-    let age = sim.until_sent(1).flink.now() - sim.flink.checkpoints.latest.as_ref().unwrap().began;
-    assert!(age < 15.0, "{age}");
+    // Leave to redeploy changes nothing for a job that is rescaled in place.
+    for redeploys in [false, true] {
+        let mut sim = Sim::new(simple(stepping(60.0, 500.0, 200.0), 1), 1);
+        (sim.flink.checkpoints.interval, sim.policy.redeploys) = (Some(HOUR), redeploys);
+        let age = sim.until_sent(1).flink.now() - sim.flink.checkpoints.latest.as_ref().unwrap().began;
+        assert!(age < 15.0, "{age}");
+    }
 }
 
 #[test]
