@@ -187,10 +187,9 @@ impl<K: Keeper> Step<'_, K> {
         match actuator.apply(&self.watcher.job, rescale).await {
             Ok(()) => {
                 self.report.events.push(self.report.finding.clone());
-                Ok(())
+                self.keep(rescale.memory_once_taken()).await
             }
             Err(Failure::Uncertain(why)) => {
-                self.tracker.doubt(rescale);
                 self.report.events.push(self.report.finding.clone());
                 Err(Stop(why))
             }

@@ -70,9 +70,10 @@ enum Symptom {
 }
 
 #[derive(Clone, Debug)]
-struct Sighting {
-    ailment: Ailment,
-    at: Seconds,
+pub struct Sighting {
+    pub ailment: Ailment,
+    pub first: Seconds,
+    last: Seconds,
     /// As judged when the vertex was last saturated.
     is_to_blame: bool,
 }
@@ -89,7 +90,7 @@ impl Ailments {
     /// and can look like anything, so the last verdict stands meanwhile.
     pub fn explain(&mut self, job: &mut Situation) {
         let is_same_run = std::mem::replace(&mut self.run, job.sample.run) == job.sample.run;
-        self.seen.retain(|_, sighting| is_same_run && job.now - sighting.at < AILS_FOR);
+        self.seen.retain(|_, sighting| is_same_run && job.now - sighting.last < AILS_FOR);
         let flows = LazyCell::new(|| job.flows(&job.present_load(Horizon::Long)));
         let is_overworked = |culprit: &&Culprit| {
             job.diagnosis.health[culprit.vertex].is_saturated()
@@ -99,7 +100,8 @@ impl Ailments {
         for &Culprit { vertex, .. } in job.diagnosis.culprits.iter().filter(is_overworked) {
             match symptom(job, vertex) {
                 Some(Symptom::Ailment(ailment)) => {
-                    self.seen.insert(vertex, Sighting { ailment, at: job.now, is_to_blame: false });
+                    let first = self.seen.get(&vertex).map_or(job.now, |earlier| earlier.first);
+                    self.seen.insert(vertex, Sighting { ailment, first, last: job.now, is_to_blame: false });
                 }
                 Some(Symptom::Skew(skew)) => drop(skews.insert(vertex, skew)),
                 None => {}
@@ -125,7 +127,7 @@ impl Ailments {
             }
         }
         let blamed = self.seen.iter().filter(|(_, sighting)| sighting.is_to_blame);
-        diagnosis.ailments = blamed.map(|(&vertex, sighting)| (vertex, sighting.ailment.clone())).collect();
+        diagnosis.ailments = blamed.map(|(&vertex, sighting)| (vertex, sighting.clone())).collect();
     }
 }
 

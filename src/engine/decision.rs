@@ -66,8 +66,18 @@ impl Rescale {
         }
         let checkpointed = observation.facts.checkpoints.as_ref().is_some_and(Checkpoints::are_healthy);
         let (purpose, changes) = (proposal.purpose, proposal.changes);
-        memory.intent = Some(Intent { purpose, at, changes, checkpointed, accepted: false, applied: None });
+        memory.intent =
+            Some(Intent { purpose, at, changes, checkpointed, written: false, accepted: false, applied: None });
         Self { is_correction: purpose == Purpose::Undo, ..Self::again(memory, observation) }
+    }
+
+    /// The memory to keep once the request has been answered with success.
+    pub fn memory_once_taken(&self) -> Memory {
+        let mut memory = self.memory.clone();
+        if let Some(intent) = memory.intent.as_mut().filter(|intent| intent.purpose == Purpose::Undo) {
+            intent.written = !self.is_in_place;
+        }
+        memory
     }
 
     /// The request for the intent that this memory holds.

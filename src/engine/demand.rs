@@ -103,7 +103,7 @@ impl Arrivals {
         self.points.iter().take_while(move |point| newest - point.at < window - 1.0)
     }
 
-    fn mean(&self, window: Seconds) -> f64 {
+    pub fn mean(&self, window: Seconds) -> f64 {
         let (records, time) = self
             .within(window)
             .fold((0.0, 0.0), |(records, time), point| (records + point.rate * point.span, time + point.span));

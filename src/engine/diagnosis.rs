@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::balance::Division;
-use super::causes::{Ailment, Skew};
+use super::causes::{Ailment, Sighting, Skew};
 use super::meter::{Detail, Interval, Meter, Rates};
 use super::{JobGraph, Sample, Ship};
 
@@ -103,7 +103,7 @@ pub struct Diagnosis {
     /// Vertices that look overloaded, with too little evidence to name a bottleneck.
     pub unexplained: Vec<usize>,
     /// By vertex, what is wrong with the TaskManager that makes it a bottleneck, or did a moment ago.
-    pub ailments: BTreeMap<usize, Ailment>,
+    pub ailments: BTreeMap<usize, Sighting>,
 }
 
 impl Diagnosis {
@@ -113,6 +113,10 @@ impl Diagnosis {
 
     pub fn culprit(&self, vertex: usize) -> Option<&Culprit> {
         self.culprits.iter().find(|culprit| culprit.vertex == vertex)
+    }
+
+    pub fn ailment(&self, vertex: usize) -> Option<&Ailment> {
+        self.ailments.get(&vertex).map(|sighting| &sighting.ailment)
     }
 }
 

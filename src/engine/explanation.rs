@@ -58,7 +58,7 @@ impl Bottleneck {
         });
         let has_gained_before =
             job.known(at).is_some_and(|known| known.floor.is_some_and(|floor| job.now < floor.until));
-        let ailment = job.diagnosis.ailments.get(&at);
+        let ailment = job.diagnosis.ailment(at);
         let could_also_be = match ailment.map(|ailment| ailment.kind) {
             Some(AilmentKind::Slow { is_certain: false }) => Some(Cause::Skew),
             _ => (cause == Cause::Underprovisioned && !has_gained_before).then_some(Cause::ExternalLimit),
@@ -161,7 +161,7 @@ fn evidence(job: &Situation, culprit: &Culprit, cause: Cause, straggler: Option<
         None => format!("it is {busy} busy at {} records/s", words::amount(rates.records_in)),
     }];
     parts.extend(culprit.skew.and_then(|skew| skew_evidence(job, at, skew)));
-    parts.extend(job.diagnosis.ailments.get(&at).map(Ailment::describe));
+    parts.extend(job.diagnosis.ailment(at).map(Ailment::describe));
     if cause == Cause::ExternalLimit {
         parts.push("more subtasks gained nothing".into());
     }
@@ -208,7 +208,7 @@ fn advice(job: &Situation, culprit: &Culprit, cause: Cause, recommended: u32) ->
     } else {
         "give it more subtasks if it stays behind".into()
     };
-    match (cause, culprit.skew, job.diagnosis.ailments.get(&culprit.vertex)) {
+    match (cause, culprit.skew, job.diagnosis.ailment(culprit.vertex)) {
         (.., Some(ailment)) => ailment.remedy().into(),
         (Cause::Skew, Some(Skew::UnevenKeyGroups | Skew::UnevenPartitions), _) => {
             format!("{grow}, which evens the load")

@@ -18,6 +18,8 @@ const STRAY_FOR: Seconds = 3600.0;
 const STRIKES: usize = 3;
 /// After a failover, the job must run this long before the rescale is called good.
 const STABLE_FOR: Seconds = 120.0;
+/// A job that has run this long is over the failures before it.
+const RECOVERED_AFTER: Seconds = 600.0;
 /// TaskManagers that go within this time of each other went for one cause.
 const ONE_LOSS: Seconds = 20.0;
 const BACK_OFF: Seconds = 1800.0;
@@ -37,7 +39,7 @@ pub struct Follower<'a> {
     pub observation: &'a Observation,
     pub guards: &'a Guards<'a>,
     pub job: Option<&'a Situation<'a>>,
-    /// When this process last sent the request, unless it is an undoing by redeploy that may have been lost.
+    /// When this process last sent the request.
     pub sent: Option<Seconds>,
 }
 
@@ -85,10 +87,14 @@ impl Follower<'_> {
         self.verify(intent, memory, sample, applied)
     }
 
-    /// A job that is down cannot show whether it is being redeployed. Writing the same sizes twice changes nothing.
+    /// A job that is down cannot show whether it is being redeployed, so an undoing is written until that is answered.
+    /// Much later, its owner may have chosen other sizes.
     fn owes_redeploy(&self, intent: &Intent) -> bool {
+        let now = self.guards.now;
         let may_write = self.guards.policy.redeploys && self.guards.hands_off().is_none();
-        may_write && intent.purpose == Purpose::Undo && !intent.accepted && self.sent.is_none()
+        let is_owed = intent.purpose == Purpose::Undo && !intent.written && !intent.accepted;
+        let is_due = now - intent.at < APPLY_WITHIN && self.sent.is_none_or(|sent| now - sent >= RESEND_EVERY);
+        may_write && is_owed && is_due
     }
 
     /// With another vertex resized too, neither a gain nor a failure can be put down to this rescale.
@@ -119,7 +125,9 @@ impl Follower<'_> {
         let forbidden = if is_undo { self.guards.hands_off() } else { self.guards.no_restart() };
         let forbidden = forbidden.filter(|_| in_place || self.sent.is_none());
         let is_late = now - intent.at > if in_place { RESEND_UNTIL } else { APPLY_WITHIN } && !(is_undo && in_place);
-        if !is_late && forbidden.is_none() && self.sent.is_some_and(|sent| !in_place || now - sent < RESEND_EVERY) {
+        let may_be_on_its_way =
+            |sent: Seconds| if in_place { now - sent < RESEND_EVERY } else { !self.owes_redeploy(intent) };
+        if !is_late && forbidden.is_none() && self.sent.is_some_and(may_be_on_its_way) {
             return Progress::Waiting(
                 Reason::Applying.because(format!("{steps}: waiting for Flink to take the request")),
             );
@@ -217,7 +225,11 @@ impl Follower<'_> {
             |failure: &&Failure| failure.at > intent.at && (!failure.host_lost || intent.purpose == Purpose::Shrink);
         let mut failures: Vec<_> = facts.failures.iter().filter(counts).collect();
         failures.dedup_by(|one, other| one.host_lost && (one.at - other.at).abs() < ONE_LOSS);
-        if failures.len() >= STRIKES {
+        // A pause, or Weir's absence, can outlast the failures. Undoing it then would restart a healthy job.
+        let has_recovered = self.observation.sample.as_ref().is_ok_and(|sample| {
+            self.guards.now - sample.run_started > RECOVERED_AFTER && !self.awaits_checkpoint(intent, sample)
+        });
+        if failures.len() >= STRIKES && !has_recovered {
             let latest = failures.iter().max_by(|left, right| left.at.total_cmp(&right.at))?;
             return Some(format!("the job failed {} times since: {}", failures.len(), latest.exception));
         }

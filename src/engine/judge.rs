@@ -135,8 +135,7 @@ fn judge_growth(job: &Situation, intent: &Intent, steps: &[Step], memory: &mut M
 
 /// A limit that lies with a TaskManager says nothing about the vertex, and so teaches no ceiling.
 fn host_trouble(job: &Situation, vertex: usize) -> Option<Finding> {
-    let ailment =
-        job.diagnosis.ailments.get(&vertex).map(|ailment| Reason::TaskManagerAiling.because(ailment.describe()));
+    let ailment = job.diagnosis.ailment(vertex).map(|ailment| Reason::TaskManagerAiling.because(ailment.describe()));
     let short_of_cpu = job.facts.cluster.cpu.is_some_and(|cpu| cpu.most >= OUT_OF_CPU);
     ailment.or_else(|| short_of_cpu.then(|| Reason::OutOfCpu.because("a TaskManager is out of CPU")))
 }

@@ -179,15 +179,15 @@ fn useful_sizes(job: &Situation, vertex: usize, work: Option<f64>) -> [Option<(u
 
 /// More subtasks would allocate as much as before. They do take work off a slow host, but such trouble often passes.
 fn awaits_cure(job: &Situation, vertex: usize) -> bool {
-    job.diagnosis.ailments.get(&vertex).is_some_and(|ailment| match ailment.kind {
+    job.diagnosis.ailments.get(&vertex).is_some_and(|sighting| match sighting.ailment.kind {
         AilmentKind::Collecting(_) => true,
-        AilmentKind::Slow { .. } => job.model.pressed_for < job.policy.catch_up_within.max(SLOW_HOST_WAIT),
+        AilmentKind::Slow { .. } => job.now - sighting.first < job.policy.catch_up_within.max(SLOW_HOST_WAIT),
     })
 }
 
 /// Why a vertex is not grown, if its TaskManager is to blame.
 pub fn ailing(job: &Situation, vertex: usize) -> Option<Finding> {
-    let ailment = job.diagnosis.ailments.get(&vertex)?;
+    let ailment = job.diagnosis.ailment(vertex)?;
     let (name, size) = (job.label(vertex), job.sizes[vertex]);
     Some(Reason::TaskManagerAiling.because(format!(
         "{name} stays at {size}: {}; {}",

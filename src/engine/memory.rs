@@ -198,6 +198,9 @@ pub struct Intent {
     /// Checkpoints were completing, so they must go on completing.
     #[serde(default)]
     pub checkpointed: bool,
+    /// It is an undoing by redeploy, and the API server has taken its write.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub written: bool,
     /// Flink has been seen to hold the request.
     #[serde(default)]
     pub accepted: bool,

@@ -3,7 +3,6 @@
 use super::diagnosis::Cause;
 use super::limits::{Unit, ailing};
 use super::memory::Purpose;
-use super::meter::Interval;
 use super::model::Horizon;
 use super::proposal::{Proposal, Wish};
 use super::situation::{Load, Situation};
@@ -17,6 +16,7 @@ const GRACE: f64 = 1.5;
 /// The least rise in a vertex's capacity, and in the pace of catching up, that is worth a restart.
 const LEAST_GAIN: f64 = 1.05;
 const LEAST_HURRY: f64 = 1.15;
+const TREND: Seconds = 60.0;
 /// A TaskManager that uses this share of its cores has none to give to further subtasks.
 pub const OUT_OF_CPU: f64 = 0.85;
 
@@ -38,7 +38,7 @@ struct Arrears {
     throughput: f64,
     /// `None` when the job is not catching up at all.
     clears_in: Option<Seconds>,
-    /// Whatever is predicted, the backlog grew in the latest sample.
+    /// Whatever is predicted, the backlog grew in the latest sample, or over the last minute.
     grows: bool,
     is_blind: bool,
 }
@@ -54,32 +54,25 @@ impl Arrears {
             .reduce(f64::max);
         // During a burst the backlog grows though there is capacity to spare, so the better of the two paces counts.
         let predicted = strain.filter(|strain| *strain > 0.0).map_or(0.0, |strain| demand * (1.0 / strain - 1.0));
-        let drained = |interval: &Interval| {
-            -total(&|source| {
-                interval.rates[source].and_then(|rates| rates.backlog).map_or(0.0, |backlog| backlog.growth)
-            })
-        };
-        let observed = drained(job.interval);
-        let pace = if job.diagnosis.ailments.is_empty() {
-            predicted.max(observed)
-        } else {
-            // The job goes in fits and starts, at the pace of the ailing subtasks, which no mean cost tells.
-            job.meter.previous.as_ref().map_or(0.0, drained).min(observed)
-        };
+        let observed = -total(&|source| job.rates(source).backlog.map_or(0.0, |backlog| backlog.growth));
+        let pace = predicted.max(observed);
         let flows = job.flows(load);
         let behind = (job.diagnosis.culprits.iter())
             .filter_map(|culprit| {
                 Some(job.model.vertices[culprit.vertex].deficit / flows[culprit.vertex].filter(|flow| *flow > 0.0)?)
             })
             .fold(backlog / demand.max(f64::MIN_POSITIVE), f64::max);
+        let throughput = total(&|source| job.rates(source).records_in);
+        // One fall shows little: Kafka's backlog saws between fetches, and an ailing job goes in fits and starts.
+        let arrived = total(&|source| job.model.vertices[source].arrivals.mean(TREND));
         let is_blind = sources.iter().any(|&source| job.is_blind(source));
         Self {
             backlog,
             behind,
             demand,
-            throughput: total(&|source| job.rates(source).records_in),
+            throughput,
             clears_in: (pace > 0.0 && !is_blind).then(|| backlog / pace),
-            grows: observed < -0.01 * demand,
+            grows: observed.min(throughput - arrived) < -0.01 * demand,
             is_blind,
         }
     }

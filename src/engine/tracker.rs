@@ -89,14 +89,6 @@ impl Tracker {
         }
     }
 
-    /// The request was tried, and nobody knows whether it arrived.
-    pub fn doubt(&mut self, rescale: &Rescale) {
-        if !rescale.is_in_place && rescale.memory.intent.as_ref().is_some_and(|intent| intent.purpose == Purpose::Undo)
-        {
-            self.request_sent = None;
-        }
-    }
-
     /// It may be called again on the same sample, once that has gained details or fresher facts.
     pub fn decide(&mut self, observation: &Observation, policy: &Policy, memory: &Memory, now: Seconds) -> Decision {
         let mut memory = memory.clone();

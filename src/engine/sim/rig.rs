@@ -145,8 +145,8 @@ impl Sim {
                     self.memory.clone_from(&rescale.memory);
                     let (from, utilization) = (self.flink.sizes.clone(), self.flink.utilization());
                     let to = self.flink.request(&rescale.requirements);
-                    if self.flink.drops_requests {
-                        self.tracker.doubt(rescale);
+                    if !self.flink.drops_requests {
+                        self.memory = rescale.memory_once_taken();
                     }
                     self.sent.push(Sent {
                         at: self.flink.time,

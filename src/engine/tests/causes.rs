@@ -174,6 +174,15 @@ fn a_slow_host_is_named_and_gets_time_to_recover_before_its_vertex_grows() {
 }
 
 #[test]
+fn stalls_do_not_prolong_the_wait_for_a_slow_host() {
+    let mut sim = reading(steady(900.0), Stage::new("work", 6, 100.0), Ship::Even);
+    place(&mut sim, Trouble { slowdown: Some(3.0), ..Trouble::default() });
+    stall(sim.run(MINUTE), 6, 0.5);
+    sim.run(7.0 * MINUTE).assert_untouched();
+    assert!(sim.run(5.0 * MINUTE).sent[0].to[1] > 6);
+}
+
+#[test]
 fn a_slow_host_stays_to_blame_while_alignment_stalls_the_sound_subtasks() {
     let mut sim = reading(steady(900.0), Stage::new("work", 6, 100.0), Ship::Even);
     place(&mut sim, Trouble { slowdown: Some(3.0), ..Trouble::default() });

@@ -11,6 +11,20 @@ fn a_job_that_is_catching_up_in_time_is_left_to_it() {
 }
 
 #[test]
+fn a_backlog_that_saws_upward_is_not_said_to_be_clearing() {
+    let mut sim = Sim::new(simple(steady(110.0), 1), 1);
+    sim.policy.mode = crate::engine::Mode::Recommend;
+    let mut is_stale = false;
+    sim.tamper = on_samples(move |sample| {
+        is_stale = !is_stale;
+        let backlog = &mut sample.vertices[0].source.as_mut().unwrap().backlog;
+        *backlog = backlog.map(|records| if is_stale { (records - 300.0).max(0.0) } else { records });
+    });
+    sim.run(2.0 * MINUTE).reasons.clear();
+    assert!(!sim.run(10.0 * MINUTE).reasons.contains(&Reason::CatchingUp), "{:?}", sim.reasons);
+}
+
+#[test]
 fn a_spike_shorter_than_a_restart_changes_nothing() {
     for seed in 0..10 {
         let spike = Stage::source(|time| if (1000.0..1020.0).contains(&time) { 3000.0 } else { 650.0 });

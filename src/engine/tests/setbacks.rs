@@ -97,22 +97,45 @@ fn a_persons_rescale_is_not_taken_for_a_request_that_was_once_sent_twice() {
     assert_eq!(sim.run(5.0 * MINUTE).flink.sizes, [4, grown]);
 }
 
+/// The job is on the default scheduler, does not run, and has failed so many times.
+fn down(failures: usize) -> Box<dyn FnMut(&mut Observation)> {
+    Box::new(move |observation| {
+        observation.sample = Err(Reason::JobNotReady.because("deploying"));
+        observation.facts.requirements = Err(Reason::NotRescalable.because("the default scheduler"));
+        let failure = Failure { at: f64::MAX, exception: "no buffers".into(), host_lost: false };
+        observation.facts.failures = vec![failure; failures];
+    })
+}
+
 #[test]
 fn a_job_that_never_runs_again_needs_attention_and_a_redeploy_that_keeps_failing_is_undone() {
-    let down = |failures: usize| -> Box<dyn FnMut(&mut Observation)> {
-        Box::new(move |observation| {
-            observation.sample = Err(Reason::JobNotReady.because("deploying"));
-            observation.facts.requirements = Err(Reason::NotRescalable.because("the default scheduler"));
-            let failure = Failure { at: f64::MAX, exception: "no buffers".into(), host_lost: false };
-            observation.facts.failures = vec![failure; failures];
-        })
-    };
     let mut sim = Sim::brisk(simple(steady(500.0), 1), 1);
     sim.until_sent(1).tamper = down(0);
     sim.run(HOUR).assert_holds(Reason::RescaleFailed, "do not all run");
     (sim.tamper, sim.policy.redeploys, sim.flink.drops_requests) = (down(3), true, true);
     sim.until_sent(2).flink.drops_requests = false;
     assert_eq!(sim.run(HOUR).requests()[1..], [[1, 1], [1, 1]], "the lost write is made again, and only that one");
+}
+
+#[test]
+fn an_undoing_that_was_written_is_not_written_again_by_the_next_weir() {
+    let mut sim = Sim::brisk(simple(steady(500.0), 1), 1);
+    sim.until_sent(1).policy.redeploys = true;
+    sim.tamper = down(3);
+    sim.until_sent(2).restart_weir();
+    assert_eq!(sim.run(HOUR).sent.len(), 2);
+}
+
+#[test]
+fn failures_that_the_job_got_over_during_a_pause_undo_nothing() {
+    let mut sim = Sim::brisk(simple(steady(500.0), 1), 1);
+    sim.policy.scale_down_after = None;
+    sim.until_sent(1).policy.paused = true;
+    let failure = Failure { at: sim.flink.now() + 1.0, exception: "the sink is down".into(), host_lost: false };
+    sim.tamper = Box::new(move |observation| observation.facts.failures = vec![failure.clone(); 3]);
+    sim.run(MINUTE).assert_holds(Reason::RescaleFailed, "the sink is down");
+    sim.run(HOUR).policy.paused = false;
+    assert_eq!((sim.run(HOUR).sent.len(), sim.decision().finding.reason), (1, Reason::KeepingUp));
 }
 
 #[test]
