@@ -100,7 +100,7 @@ pub struct FlinkAutoscalerSpec {
     #[schemars(length(max = 128))]
     pub vertices: Vec<VertexRule>,
 
-    /// Recurring windows in which the job is not rescaled.
+    /// Recurring windows in which the job is not rescaled, except to undo a rescale that left it failing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub freezes: Vec<Window>,

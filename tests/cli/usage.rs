@@ -7,10 +7,20 @@ use crate::support::{Weir, run};
 
 #[test]
 fn every_help_page_has_examples_that_parse() {
-    for command in [&[][..], &["diagnose"], &["autoscale"], &["history"], &["replay"], &["predict"], &["probe"]] {
+    for command in [
+        &[][..],
+        &["diagnose"],
+        &["autoscale"],
+        &["history"],
+        &["replay"],
+        &["predict"],
+        &["probe"],
+        &["operator"],
+        &["jobs"],
+    ] {
         let help = Weir::run(&[command, &["--help"]].concat()).success();
         let (_, examples) = help.split_once("Examples:\n").unwrap_or_else(|| panic!("no examples in: {help}"));
-        for example in examples.lines() {
+        for example in examples.lines().take_while(|line| !line.is_empty()) {
             // An example ends at a pipe, or at the gap before its explanation.
             let words =
                 example.trim().split("  ").next().unwrap().split(' ').take_while(|word| !["|", ">"].contains(word));

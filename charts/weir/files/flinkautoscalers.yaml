@@ -137,7 +137,9 @@ spec:
                   to recur. Weir must keep a history.
                 type: boolean
               freezes:
-                description: Recurring windows in which the job is not rescaled.
+                description: >-
+                  Recurring windows in which the job is not rescaled, except to undo a rescale
+                  that left it failing.
                 items:
                   description: A recurring span of time.
                   properties:
