@@ -137,8 +137,9 @@ impl Guards<'_> {
         let allowed = if proposal.urgent { cap.saturating_mul(URGENT_MULTIPLE) } else { cap };
         let done = self.memory.rescales_today(self.now);
         (u32::try_from(done).unwrap_or(u32::MAX) >= allowed).then(|| {
+            let times = words::count(done, "time");
             Reason::DailyCapReached
-                .because(format!("the job was rescaled {done} times in the last day, and maxRescalesPerDay is {cap}"))
+                .because(format!("the job was rescaled {times} in the last day, and maxRescalesPerDay is {cap}"))
         })
     }
 }

@@ -237,9 +237,10 @@ impl Shortfall {
         match self.cap.limit {
             Limit::Rule => limited(&format!("its rule allows {size}{}; raise the rule's max", self.key_groups(job))),
             Limit::MaxParallelism => limited(&format!("its maximum parallelism in Flink is {size}")),
-            Limit::Partitions => {
-                limited(&format!("it reads {size} partitions, one subtask each at most; add partitions"))
-            }
+            Limit::Partitions => limited(&format!(
+                "it reads {}, one subtask each at most; add partitions",
+                words::count(size, "partition")
+            )),
             Limit::IdleReaders => limited("some of its subtasks already read nothing, so more would too"),
             Limit::Fragile(why) => limited(&format!("{}; name it in a vertex rule to let it move", why.explain())),
             Limit::FailedAt(failed) => limited(&format!(
@@ -259,8 +260,8 @@ impl Shortfall {
             Limit::MaxSlots { allowed, wanted } => Reason::LimitReached
                 .because(format!("{needs} and the job {wanted} slots, but maxSlots allows {allowed}; raise maxSlots")),
             Limit::Slots { available, wanted } => Reason::NotEnoughSlots.because(format!(
-                "{needs}, but the cluster is {} slots short; add TaskManagers",
-                wanted.saturating_sub(available)
+                "{needs}, but the cluster is {} short; add TaskManagers",
+                words::count(wanted.saturating_sub(available), "slot")
             )),
         }
     }

@@ -62,8 +62,8 @@ impl fmt::Display for Prediction {
             Some(bounds) => format!("caught up in {bounds}"),
             None => "no backlog metric to tell the catching up by".into(),
         };
-        let (slots, downtime) = (self.slots, words::duration(self.downtime_seconds));
-        write!(formatter, "{slots} slots, down for {downtime}, {catch_up} ({})", self.estimator)
+        let (slots, downtime) = (words::count(self.slots, "slot"), words::duration(self.downtime_seconds));
+        write!(formatter, "{slots}, down for {downtime}, {catch_up} ({})", self.estimator)
     }
 }
 

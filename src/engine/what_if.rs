@@ -171,7 +171,8 @@ fn burst(job: &Situation, units: &[Unit], load: &Load, tariff: Tariff, planned_s
 fn notes(job: &Situation, load: &Load, prediction: &Prediction) -> Vec<String> {
     let available = Groups::of(job.graph).slots(&job.sizes).saturating_add(job.facts.cluster.free_slots);
     let short = (prediction.slots > available).then(|| {
-        format!("The job can get {available} slots now; the time that further TaskManagers take to come is not counted")
+        let available = words::count(available, "slot");
+        format!("The job can get {available} now; the time that further TaskManagers take to come is not counted")
     });
     let is_unmeasured = |&vertex: &usize| load.costs[vertex].is_none() && job.interval.rates[vertex].is_some();
     let unmeasured =

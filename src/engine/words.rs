@@ -1,5 +1,7 @@
 //! Numbers and names as they stand in a sentence.
 
+use std::fmt::Display;
+
 use super::Seconds;
 
 /// Text from outside, cut to a length and with nothing in it that a terminal would obey.
@@ -40,6 +42,12 @@ pub fn amount(value: f64) -> String {
     }
 }
 
+/// Such as `1 slot` or `7 slots`.
+pub fn count(number: impl Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
 pub fn duration(seconds: Seconds) -> String {
     match seconds {
         172_800.0.. => format!("{:.0} days", seconds / 86_400.0),
@@ -66,6 +74,11 @@ pub fn some_of(items: impl IntoIterator<Item = String>, most: usize, separator: 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_of_a_thing_is_singular() {
+        assert_eq!([0, 1, 11].map(|number| count(number, "slot")), ["0 slots", "1 slot", "11 slots"]);
+    }
 
     #[test]
     fn a_name_cannot_steer_a_terminal() {
