@@ -38,7 +38,8 @@ pub enum Progress {
 pub struct Follower<'a> {
     pub observation: &'a Observation,
     pub guards: &'a Guards<'a>,
-    pub job: Option<&'a Situation<'a>>,
+    /// Or why it cannot be measured.
+    pub job: Result<&'a Situation<'a>, &'a Finding>,
     /// When this process last sent the request.
     pub sent: Option<Seconds>,
 }
@@ -273,6 +274,9 @@ impl Follower<'_> {
         let verifying = |what: &str| Reason::Verifying.because(format!("{steps} is applied; {what}"));
         let failures = || self.observation.facts.failures.iter().filter(|failure| failure.at > intent.at);
         let lost_host = failures().any(|failure| failure.host_lost);
+        if let Err(why @ Finding { reason: Reason::MetricsUnavailable, .. }) = self.job {
+            return Progress::Waiting(why.reason.because(format!("{steps} has no verdict yet: {}", why.message)));
+        }
         let mut learned = memory.clone();
         let judgement = self.job.map_or(Judgement::TooEarly, |job| judge::judge(job, intent, lost_host, &mut learned));
         match judgement {

@@ -126,7 +126,7 @@ impl Tracker {
             .chain(measured.iter().flat_map(|(_, advice)| advice.warnings.clone()))
             .collect();
 
-        let follower = Follower { observation, guards: &guards, job: job.as_ref().ok(), sent: self.request_sent };
+        let follower = Follower { observation, guards: &guards, job: job.as_ref(), sent: self.request_sent };
         let mut kept = memory.clone();
         let (finding, action) = match (kept.intent.take(), repair, measured) {
             (Some(intent), ..) => {

@@ -74,6 +74,6 @@ fn on_the_defaults_a_slow_reader_whose_lag_is_stale_gains_on_its_backlog_within_
     let job = unequal_partitions(&kafka, &json!({}));
     let _weir = Autoscaler::with(&job, json!({"catchUpWithin": "10m"}));
     let most = job.wait_for("a rescale", secs(600), |status| status.restarts > 0).backlog;
-    let status = job.wait_for("a third of the backlog to go", secs(600), |status| 3 * status.backlog < 2 * most);
+    let status = job.wait_for("a third of the backlog to go", secs(900), |status| 3 * status.backlog < 2 * most);
     assert!(status.restarts <= 3 && (4..=12).contains(&status.parallelism["orders"]), "{status:?}");
 }

@@ -29,6 +29,8 @@ fn task_managers_that_come_late_or_are_lost_bring_no_verdict_against_the_rescale
     // A standalone cluster that calls itself native. The test plays Kubernetes, and starts the TaskManagers.
     let cluster = Cluster::new(Version::V1_20).quick().task_managers(1, 2);
     let cluster = cluster.set("kubernetes.internal.jobmanager.entrypoint.class", "KubernetesSessionClusterEntrypoint");
+    // A query of metrics that the killed TaskManager never answers holds all others back for this long.
+    let cluster = cluster.set("web.timeout", "30000");
     let job = cluster.set("heartbeat.interval", "2000").start().submit(&orders(380));
     let mut weir = Autoscaler::with(&job, json!({"catchUpWithin": "10m"}));
     wait_until("a request beyond the slots", secs(180), || job.requested("enrich").1 > 2);

@@ -232,3 +232,13 @@ fn a_persons_rescale_of_another_vertex_ends_the_trial_and_stays() {
     sim.run_until(|sim| sim.memory.intent.is_none()).assert_holds(Reason::RescaleAbandoned, "overtaken");
     assert_eq!((sim.sent.len(), sim.flink.asked[&sim.flink.shape.0[0].name].upper), (1, 3));
 }
+
+#[test]
+fn a_verdict_that_waits_for_metrics_says_so_and_comes_when_they_do() {
+    let mut sim = Sim::brisk(simple(steady(500.0), 1), 1);
+    sim.until_applied().tamper = on_samples(|sample| sample.vertices[1].totals = None);
+    sim.run(10.0 * MINUTE).assert_holds(Reason::MetricsUnavailable, "has no verdict yet");
+    sim.tamper = on_samples(|_| {});
+    sim.run_until(|sim| sim.reasons.contains(&Reason::RescaleVerified));
+    assert_eq!(sim.sent.len(), 1);
+}
