@@ -60,8 +60,9 @@ fn unequal_partitions(kafka: &Kafka, consumer: &Value) -> Job {
 fn on_flink_2_partitions_of_unequal_load_are_read_in_at_most_two_steps() {
     let kafka = Kafka::start();
     let job = unequal_partitions(&kafka, &small_fetches());
-    let _weir = Autoscaler::start(&job);
+    let weir = Autoscaler::start(&job);
     after_restart(&job, 1);
+    weir.says(&["KeepingUp"]);
     let status = caught_up(&job);
     assert!(status.restarts <= 2 && (5..=12).contains(&status.parallelism["orders"]), "{status:?}");
     assert!(job.counted_exactly_once("store"));
