@@ -16,6 +16,7 @@ const GRACE: f64 = 1.5;
 /// The least rise in a vertex's capacity, and in the pace of catching up, that is worth a restart.
 const LEAST_GAIN: f64 = 1.05;
 const LEAST_HURRY: f64 = 1.15;
+/// A backlog that has grown over this time is not said to be clearing.
 const TREND: Seconds = 60.0;
 /// A TaskManager that uses this share of its cores has none to give to further subtasks.
 pub const OUT_OF_CPU: f64 = 0.85;

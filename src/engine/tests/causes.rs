@@ -64,11 +64,20 @@ fn garbage_collection_under_unchanged_arrivals_is_named_and_held() {
     sim.assert_untouched();
 }
 
-/// Makes `work` rest and read nothing in every `every`th sample, with these buffers, as when a barrier is stuck.
+/// Alters each sample further, after [`place`] has.
+fn then_alter(sim: &mut Sim, alter: impl FnMut(&mut Sample) + 'static) {
+    let (mut first, mut second) = (std::mem::replace(&mut sim.tamper, on_samples(|_| {})), on_samples(alter));
+    sim.tamper = Box::new(move |observation| {
+        first(observation);
+        second(observation);
+    });
+}
+
+/// Makes `work` rest with empty input buffers in every `every`th sample, as when a barrier is stuck. `output` is how full
+/// the source's buffers are.
 fn stall(sim: &mut Sim, every: usize, output: f64) {
-    let mut placed = std::mem::replace(&mut sim.tamper, on_samples(|_| {}));
     let (mut samples, mut last, mut rested) = (0, None, 0.0);
-    let mut stalled = on_samples(move |sample| {
+    then_alter(sim, move |sample| {
         samples += 1;
         let span = sample.at - last.replace(sample.at).unwrap_or(sample.at);
         let is_stalled = samples % every == 0;
@@ -81,10 +90,6 @@ fn stall(sim: &mut Sim, every: usize, output: f64) {
                 (counters.busy, counters.idle) = (counters.busy.map(|busy| busy - rested), counters.idle + rested);
             }
         }
-    });
-    sim.tamper = Box::new(move |observation| {
-        placed(observation);
-        stalled(observation);
     });
 }
 
@@ -186,19 +191,14 @@ fn stalls_do_not_prolong_the_wait_for_a_slow_host() {
 fn a_slow_host_stays_to_blame_while_alignment_stalls_the_sound_subtasks() {
     let mut sim = reading(steady(900.0), Stage::new("work", 6, 100.0), Ship::Even);
     place(&mut sim, Trouble { slowdown: Some(3.0), ..Trouble::default() });
-    let (mut placed, mut frozen) =
-        (std::mem::replace(&mut sim.run(3.0 * MINUTE).tamper, on_samples(|_| {})), [None; 6]);
-    let mut stall = on_samples(move |sample| {
+    let mut frozen = [None; 6];
+    then_alter(sim.run(3.0 * MINUTE), move |sample| {
         let work = &mut sample.vertices[1];
         for (index, subtask) in work.subtasks.iter_mut().flatten().enumerate().filter(|(index, _)| index % 3 != 0) {
             let unread = subtask.counters.records_in - *frozen[index].get_or_insert(subtask.counters.records_in);
             subtask.counters.records_in -= unread;
             work.totals.as_mut().unwrap().records_in -= unread;
         }
-    });
-    sim.tamper = Box::new(move |observation| {
-        placed(observation);
-        stall(observation);
     });
     assert_eq!(sim.run(35.0).bottlenecks(), [("work", Cause::SlowHost)]);
     sim.assert_untouched();
