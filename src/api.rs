@@ -8,6 +8,7 @@ mod policy;
 mod spec;
 mod status;
 mod target;
+mod timetable;
 mod window;
 
 pub use duration::Duration;
@@ -17,7 +18,7 @@ pub use spec::{
 };
 pub use status::{
     ActualCost, BottleneckStatus, FlinkAutoscalerStatus, JobStatus, PlanStatus, PredictedCost, ProblemStatus,
-    ReleaseStatus, RescaleStatus, VertexStatus,
+    ReleaseStatus, RescaleStatus, VertexStatus, WindowStatus,
 };
 pub use target::{Kafka, Target, TaskManagers, Workload};
 

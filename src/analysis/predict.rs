@@ -137,7 +137,7 @@ fn needs(sizing: Sizing, units: &[Unit], load: &Load, utilization: f64) -> Vec<u
 }
 
 fn name_sizes(job: &Measurement, units: &[Unit], named: &[(Selector, u32)], sizes: &mut [u32]) -> Result<(), String> {
-    let matches = |selector: &Selector, at: usize| selector.matches(job.graph.vertex(at));
+    let matches = |selector: &Selector, at: usize| selector.matches(job.graph.vertex(at), &job.graph);
     if let Some((typo, _)) = named.iter().find(|(selector, _)| !(0..sizes.len()).any(|at| matches(selector, at))) {
         let known = vertex_names(&job.graph);
         return Err(format!("no vertex matches \"{}\"; the job has {known}", words::label(typo.text())));

@@ -73,7 +73,7 @@ impl fmt::Display for ProbePlan {
 
 fn only_match(sample: &Sample, selector: &Selector) -> Result<usize, String> {
     let graph = &sample.graph;
-    let matches = |at: &usize| selector.matches(graph.vertex(*at));
+    let matches = |at: &usize| selector.matches(graph.vertex(*at), graph);
     let list = |all: Vec<usize>| {
         let each = all.into_iter().map(|at| format!("\"{}\" ({})", graph.vertex(at).label(), graph.vertex(at).id));
         words::some_of(each, 8, ", ")

@@ -7,12 +7,16 @@ use serde::{Deserialize, Serialize};
 
 const RULE: &str =
     "self.matches('^([0-9]+([.][0-9]+)? ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?) ?)+$')";
+/// It knows only a number with one unit. Weir itself checks the others.
+const IS_IN_RANGE: &str =
+    "!self.matches('^0*([0-9]([.][0-9]+)? ?s|0 ?[mhd]|(3[1-9]|[4-9][0-9]|[1-9][0-9]{2,}) ?d)[a-z]* ?$')";
 
 /// A span of time, such as `90s`, `1h30m`, `5 min` or `2d`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, derive_more::From)]
 #[from(&str)]
 #[schemars(extend("maxLength" = 32, "x-kubernetes-validations" = [
     {"rule": RULE, "message": "must be a duration with its unit, such as 90s, 10m, 1h30m or 2d"},
+    {"rule": IS_IN_RANGE, "message": "must be from 10s to 30d"},
 ]))]
 pub struct Duration(String);
 

@@ -6,6 +6,7 @@ mod lines;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use kube::Resource;
@@ -47,48 +48,80 @@ struct Object<'a> {
     prefix: String,
 }
 
+/// A FlinkAutoscaler of a file, sound or not.
+pub(crate) struct Entry {
+    pub name: Option<String>,
+    pub resource: Result<FlinkAutoscaler, ManifestError>,
+}
+
 pub(crate) fn load(path: &Path) -> Result<FlinkAutoscaler, ManifestError> {
+    parse(&text_of(File::open(path)?)?)
+}
+
+pub(crate) fn text_of(file: impl Read) -> Result<String, ManifestError> {
     let mut bytes = Vec::new();
-    if File::open(path)?.take(SIZE_LIMIT).read_to_end(&mut bytes)? as u64 == SIZE_LIMIT {
+    if file.take(SIZE_LIMIT).read_to_end(&mut bytes)? as u64 == SIZE_LIMIT {
         return Err(ManifestError::TooLarge);
     }
     // A byte order mark decides, so the UTF-16 that PowerShell writes is read too.
-    parse(&encoding_rs::UTF_8.decode(&bytes).0)
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-/// The one FlinkAutoscaler among the documents of `text`, without its status.
+/// The one FlinkAutoscaler among the documents of `text`, without its status. A flag may yet give its address.
 pub(crate) fn parse(text: &str) -> Result<FlinkAutoscaler, ManifestError> {
-    let text = text.trim_start_matches('\u{feff}');
+    let documents = documents(text)?;
+    match &autoscalers(text, &documents)?[..] {
+        [] => Err(ManifestError::Absent),
+        [object] => object.read(text, Some("http://localhost")),
+        found => {
+            let describe =
+                |object: &Object| format!("{} at line {}", object.value["metadata"]["name"], object.line_of(text, ""));
+            // Each line costs a reading of the file, so only the first few are looked up.
+            Err(ManifestError::Several(found.iter().take(4).map(describe).collect::<Vec<_>>().join(", ")))
+        }
+    }
+}
+
+/// Every FlinkAutoscaler among the documents of `text`, each as the API server would take it.
+pub(crate) fn parse_all(text: &str) -> Result<Vec<Entry>, ManifestError> {
+    let entry = |object: &Object| Entry {
+        name: object.value["metadata"]["name"].as_str().map(words::label),
+        resource: object.read(text, None),
+    };
+    Ok(autoscalers(text, &documents(text)?)?.iter().map(entry).collect())
+}
+
+fn documents(text: &str) -> Result<Vec<Spanned<Value>>, ManifestError> {
     // To Kubernetes `010` is 8. A snippet could quote a Secret of the same file.
     let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
-    let documents: Vec<Spanned<Value>> = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| ManifestError::Syntax(words::printable(&error.to_string(), 300)))?;
-    let line_of = |object: &Object, field: &str| {
-        lines::find(text, object.document_line, format!("{}{field}", object.prefix).trim_end_matches('.'))
-    };
+    serde_saphyr::from_multiple_with_options(text, options)
+        .map_err(|error| ManifestError::Syntax(words::printable(&error.to_string(), 300)))
+}
 
+fn autoscalers<'a>(text: &str, documents: &'a [Spanned<Value>]) -> Result<Vec<Object<'a>>, ManifestError> {
     let mut found = Vec::new();
     for object in documents.iter().flat_map(objects) {
         let (version, kind) = (object.value["apiVersion"].as_str(), object.value["kind"].as_str());
         if kind == Some(&FlinkAutoscaler::kind(&())) || version == Some(&FlinkAutoscaler::api_version(&())) {
             found.push(object);
         } else if version.is_none() || kind.is_none() {
-            return Err(ManifestError::Stray(line_of(&object, "")));
+            return Err(ManifestError::Stray(object.line_of(text, "")));
         }
     }
-    match &found[..] {
-        [] => Err(ManifestError::Absent),
-        [object] => read(object.value).map_err(|SpecError { field, problem }| ManifestError::Field {
-            line: line_of(object, &field),
+    Ok(found)
+}
+
+impl Object<'_> {
+    fn line_of(&self, text: &str, field: &str) -> usize {
+        lines::find(text, self.document_line, format!("{}{field}", self.prefix).trim_end_matches('.'))
+    }
+
+    fn read(&self, text: &str, default_url: Option<&str>) -> Result<FlinkAutoscaler, ManifestError> {
+        read(self.value, default_url).map_err(|SpecError { field, problem }| ManifestError::Field {
+            line: self.line_of(text, &field),
             field: words::printable(&field, 200),
             problem,
-        }),
-        _ => {
-            let describe =
-                |object: &Object| format!("{} at line {}", object.value["metadata"]["name"], line_of(object, ""));
-            // Each line costs a reading of the file, so only the first few are looked up.
-            Err(ManifestError::Several(found.iter().take(4).map(describe).collect::<Vec<_>>().join(", ")))
-        }
+        })
     }
 }
 
@@ -104,7 +137,15 @@ fn objects(document: &Spanned<Value>) -> Vec<Object<'_>> {
     }
 }
 
-fn read(object: &Value) -> Result<FlinkAutoscaler, SpecError> {
+/// Checks the shape of a spec, which messages call `path`, and drops its empty fields.
+pub(super) fn conform(spec: &mut Value, path: &str) -> Result<(), SpecError> {
+    static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+        super::definition()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take()
+    });
+    checks::conform(spec, &SCHEMA, path)
+}
+
+fn read(object: &Value, default_url: Option<&str>) -> Result<FlinkAutoscaler, SpecError> {
     for (field, own) in [("apiVersion", FlinkAutoscaler::api_version(&())), ("kind", FlinkAutoscaler::kind(&()))] {
         if object[field] != *own {
             return Err(wrong(field, format!("this Weir reads {own}, not {}", object[field])));
@@ -116,15 +157,13 @@ fn read(object: &Value) -> Result<FlinkAutoscaler, SpecError> {
     }
     let metadata = checks::metadata(&object["metadata"])?;
     let mut spec = object["spec"].clone();
-    let definition = super::definition();
-    let schema = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
-    checks::conform(&mut spec, schema, "spec")?;
+    conform(&mut spec, "spec")?;
     let spec = serde_json::from_value(spec).map_err(|error| wrong("spec", error.to_string()))?;
     let resource = FlinkAutoscaler { metadata, spec, status: None };
 
-    // The policy's own checks are made here, where lines are known. A flag may yet give the address.
+    // The policy's own checks are made here, where lines are known.
     let mut addressed = resource.clone();
-    addressed.spec.target.url.get_or_insert_with(|| "http://localhost".into());
+    addressed.spec.target.url = addressed.spec.target.url.or(default_url.map(str::to_owned));
     addressed.policy(Timestamp::now())?;
     Ok(resource)
 }
@@ -165,7 +204,7 @@ spec:
             serde_saphyr::to_string(&json!({"apiVersion": "v1", "kind": "List", "items": [served]})).unwrap(),
         ];
         for form in forms {
-            assert_eq!(parse(&form).unwrap(), clean, "{form}");
+            assert_eq!(parse(&text_of(form.as_bytes()).unwrap()).unwrap(), clean, "{form}");
         }
     }
 
@@ -178,7 +217,7 @@ spec:
         };
         let text = format!("\u{feff}{}", CLEAN.replace("enrich", "größe").replace('\n', "\r\n"));
         for order in [u16::to_le_bytes, u16::to_be_bytes] {
-            assert_eq!(saved(text.encode_utf16().flat_map(order).collect()), Ok(parse(&text).unwrap()));
+            assert_eq!(saved(text.encode_utf16().flat_map(order).collect()), Ok(parse(&text[3..]).unwrap()));
         }
         let latin = |text: String| saved(encoding_rs::WINDOWS_1252.encode(&text).0.into_owned());
         assert_eq!(latin(format!("# größe\n{CLEAN}")), Ok(parse(CLEAN).unwrap()));
@@ -206,7 +245,10 @@ spec:
             (format!("{CLEAN}  catchUpWithin: 1w\n"), "line 12: spec.catchUpWithin: this must be a duration"),
             (format!("{CLEAN}  maxSlots: 99999999999\n"), "line 12: spec.maxSlots: 99999999999 is out of range"),
             (format!("{CLEAN}    - name: b\n      min: 0\n"), "line 13: spec.vertices[1].min: 0 is not between"),
-            (format!("{CLEAN}  freezes:\n  - duration: 1h\n"), "line 13: spec.freezes[0].schedule: this field is"),
+            (
+                format!("{CLEAN}  freezes:\n  - duration: 1h\n"),
+                "line 13: spec.freezes[0]: set either schedule or start",
+            ),
             (CLEAN.replace("url: http://flink:8081", "tlsSecret: My_CA"), "line 7: spec.target.tlsSecret: this must"),
             (
                 format!("apiVersion: v1\nkind: Pod\nspec: {{mode: 1}}\n---\n{}", CLEAN.replace("Auto\n", "1\n")),
@@ -236,7 +278,10 @@ spec:
             (CLEAN.replace("mode: Auto", "mode: auto"), "spec.mode: \"auto\" is not one of Recommend, Auto"),
             (format!("{CLEAN}maxSlots: 4\n"), "maxSlots: unknown field; is it meant to be indented"),
             (format!("{CLEAN}  catchUpWithin: 60\n"), "spec.catchUpWithin: 60 is a bare number"),
-            (format!("{CLEAN}  freezes: [{{duration: 1h}}]\n"), "spec.freezes[0].schedule: this field is required"),
+            (
+                format!("{CLEAN}  freezes: [{{schedule: '@daily'}}]\n"),
+                "spec.freezes[0].duration: this field is required",
+            ),
             (CLEAN.replace("max: 8", "max: many"), "spec.vertices[0].max: this must be of type integer"),
             (CLEAN.replace("enrich", &"e".repeat(2000)), "spec.vertices[0].name: its length is 2001"),
             (CLEAN.replace("name: orders", "annotations: {weir.dev/paused: true}"), "in quotes"),

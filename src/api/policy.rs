@@ -2,15 +2,14 @@
 
 use std::ops::RangeInclusive;
 
-use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use url::Url;
 
 use super::spec::MAX_PARALLELISM;
-use super::window::Cron;
-use super::{Duration, FlinkAutoscaler, Mode, Strategy, Target, VertexRule, Window};
-use crate::engine::{self, Policy, Selector};
+use super::timetable::{Timetable, moment};
+use super::{Duration, FlinkAutoscaler, Mode, Strategy, Target, VertexRule, WindowStatus};
+use crate::engine::{self, Policy, Seconds, Selector};
 
 const PAUSED: &str = "weir.dev/paused";
 const RESET: &str = "weir.dev/reset";
@@ -30,20 +29,42 @@ pub(super) fn wrong(field: &str, problem: impl Into<String>) -> SpecError {
     SpecError { field: field.to_owned(), problem: problem.into() }
 }
 
+/// A wrong field costs only itself, so that Weir can go on watching the job.
+#[derive(Default)]
+pub(super) struct Mistakes(Vec<SpecError>);
+
+impl Mistakes {
+    pub fn note<T>(&mut self, checked: Result<T, SpecError>) -> Option<T> {
+        checked.map_err(|mistake| self.0.push(mistake)).ok()
+    }
+}
+
 impl FlinkAutoscaler {
     /// What is in force at `now`.
     pub(crate) fn policy(&self, now: Timestamp) -> Result<Policy, SpecError> {
-        let spec = &self.spec;
+        let (policy, mistakes) = self.policy_and_mistakes(now)?;
+        mistakes.into_iter().next().map_or(Ok(policy), Err)
+    }
+
+    /// The same, without the fields that are wrong. It holds every rescale if there are any. Only a wrong target is an
+    /// error, since there is then no job to watch.
+    pub(crate) fn policy_and_mistakes(&self, now: Timestamp) -> Result<(Policy, Vec<SpecError>), SpecError> {
+        let (spec, usual, mut mistakes) = (&self.spec, Policy::default(), Mistakes::default());
         spec.target.check()?;
-        if spec.write_overrides && spec.target.flink_deployment.is_none() && spec.target.flink_session_job.is_none() {
-            return Err(wrong("spec.writeOverrides", "it needs target.flinkDeployment or target.flinkSessionJob"));
+        if spec.write_overrides && !spec.target.has_job_spec() {
+            mistakes.0.push(wrong("spec.writeOverrides", "it needs target.flinkDeployment or target.flinkSessionJob"));
         }
-        let scale_down_after = span("spec.scaleDown.after", &spec.scale_down.after)?;
-        let percent = count("spec.targetUtilizationPercent", spec.target_utilization_percent, 10..=100)?;
+        let percent = mistakes.note(count("spec.targetUtilizationPercent", spec.target_utilization_percent, 10..=100));
+        let catch_up_within = mistakes.note(span("spec.catchUpWithin", &spec.catch_up_within));
+        let scale_down_after = mistakes.note(span("spec.scaleDown.after", &spec.scale_down.after));
+        let max_slots = spec.max_slots.and_then(|slots| mistakes.note(count("spec.maxSlots", slots, 1..=1_000_000)));
+        let daily_cap = mistakes.note(count("spec.maxRescalesPerDay", spec.max_rescales_per_day, 1..=1000));
         let rules = spec.vertices.iter().enumerate().map(|(at, rule)| rule.to_engine(&format!("spec.vertices[{at}]")));
+        let rules = rules.filter_map(|rule| mistakes.note(rule)).collect();
+        let timetable = Timetable::of(spec, &mut mistakes);
         let is_unknown = |name: &&String| name.starts_with("weir.dev/") && !ANNOTATIONS.contains(&name.as_str());
         let unknown_annotation = self.annotations().keys().find(is_unknown).cloned();
-        Ok(Policy {
+        let policy = Policy {
             target: spec.target.place()?,
             mode: match spec.mode {
                 Mode::Recommend => engine::Mode::Recommend,
@@ -53,54 +74,39 @@ impl FlinkAutoscaler {
                 Strategy::LookAhead => engine::Strategy::LookAhead,
                 Strategy::Bottleneck => engine::Strategy::Bottleneck,
             },
-            target_utilization: f64::from(percent) / 100.0,
-            catch_up_within: span("spec.catchUpWithin", &spec.catch_up_within)?.as_secs_f64(),
-            scale_down_after: spec.scale_down.enabled.then_some(scale_down_after.as_secs_f64()),
-            max_slots: spec.max_slots.map(|slots| count("spec.maxSlots", slots, 1..=1_000_000)).transpose()?,
-            max_rescales_per_day: count("spec.maxRescalesPerDay", spec.max_rescales_per_day, 1..=1000)?,
+            target_utilization: percent.map_or(usual.target_utilization, |percent| f64::from(percent) / 100.0),
+            catch_up_within: catch_up_within.unwrap_or(usual.catch_up_within),
+            scale_down_after: scale_down_after.filter(|_| spec.scale_down.enabled),
+            max_slots,
+            max_rescales_per_day: daily_cap.unwrap_or(usual.max_rescales_per_day),
             allow_state_loss: spec.allow_state_loss,
             forecasts: spec.forecast,
-            rules: rules.collect::<Result<_, _>>()?,
-            floors: self.floors_at(now)?,
-            frozen_until: self.frozen_until(now)?.map(|end| engine::Moment(end.as_duration().as_secs_f64())),
+            rules,
+            floors: timetable.floors_at(now),
+            coming_floors: timetable.floors_after(now),
+            frozen_until: timetable.frozen_until(now).map(moment),
             // Whoever writes "True" or "yes" means to pause.
             paused: self.annotations().get(PAUSED).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
                 || unknown_annotation.is_some(),
             unknown_annotation,
+            mistake: mistakes.0.first().map(ToString::to_string),
             approval: self.annotations().get(APPROVE).map(|id| id.trim().to_owned()).filter(|id| !id.is_empty()),
             reset: self.annotations().get(RESET).cloned(),
-        })
+        };
+        Ok((policy, mistakes.0))
     }
 
-    fn frozen_until(&self, now: Timestamp) -> Result<Option<Timestamp>, SpecError> {
-        let mut latest = None;
-        for (at, freeze) in self.spec.freezes.iter().enumerate() {
-            latest = latest.max(freeze.open_until(&format!("spec.freezes[{at}]"), now)?);
-        }
-        Ok(latest)
-    }
-
-    /// Closed windows are checked too: a mistake should show when it is made, not at the peak.
-    fn floors_at(&self, now: Timestamp) -> Result<Vec<engine::Floor>, SpecError> {
-        let mut in_force = Vec::new();
-        for (at, floor) in self.spec.floors.iter().enumerate() {
-            let field = format!("spec.floors[{at}]");
-            let open = floor.window.open_until(&field, now)?.is_some();
-            if floor.vertices.is_empty() {
-                return Err(wrong(&format!("{field}.vertices"), "name at least one vertex"));
-            }
-            for (at, vertex) in floor.vertices.iter().enumerate() {
-                let field = format!("{field}.vertices[{at}]");
-                let selector = selector(&field, vertex.name.as_deref(), vertex.id.as_deref())?;
-                let min = count(&format!("{field}.min"), vertex.min, 1..=MAX_PARALLELISM)?;
-                in_force.extend(open.then_some(engine::Floor { selector, min }));
-            }
-        }
-        Ok(in_force)
+    pub(crate) fn next_window(&self, now: Timestamp) -> Option<WindowStatus> {
+        Timetable::of(&self.spec, &mut Mistakes::default()).next_window(now)
     }
 }
 
 impl Target {
+    /// Whether it names a resource that can hold parallelism overrides.
+    pub(super) fn has_job_spec(&self) -> bool {
+        self.flink_deployment.is_some() || self.flink_session_job.is_some()
+    }
+
     /// The `url` field. No error repeats it, since it may hold a password.
     pub(crate) fn address(&self) -> Result<Option<Url>, SpecError> {
         let Some(text) = &self.url else { return Ok(None) };
@@ -154,24 +160,7 @@ impl VertexRule {
     }
 }
 
-impl Window {
-    fn open_until(&self, field: &str, now: Timestamp) -> Result<Option<Timestamp>, SpecError> {
-        let zone = TimeZone::get(&self.time_zone).map_err(|_| {
-            let problem = format!("{:?} is not a time zone; use a name such as Europe/Berlin", self.time_zone);
-            wrong(&format!("{field}.timeZone"), problem)
-        })?;
-        let schedule = format!("{field}.schedule");
-        let cron = Cron::parse(&self.schedule, zone).map_err(|problem| wrong(&schedule, problem))?;
-        if !cron.ever_fires() {
-            return Err(wrong(&schedule, format!("{:?} names a day that never comes", self.schedule)));
-        }
-        let duration = format!("{field}.duration");
-        span(&duration, &self.duration)?;
-        Ok(cron.open_until(self.duration.on_calendar().map_err(|problem| wrong(&duration, problem))?, now))
-    }
-}
-
-fn selector(field: &str, name: Option<&str>, id: Option<&str>) -> Result<Selector, SpecError> {
+pub(super) fn selector(field: &str, name: Option<&str>, id: Option<&str>) -> Result<Selector, SpecError> {
     match (name, id) {
         (Some(name), None) if !name.is_empty() => Ok(Selector::Name(name.to_owned())),
         (None, Some(id)) if id.len() == 32 && id.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
@@ -182,15 +171,15 @@ fn selector(field: &str, name: Option<&str>, id: Option<&str>) -> Result<Selecto
     }
 }
 
-fn count(field: &str, value: i32, range: RangeInclusive<i32>) -> Result<u32, SpecError> {
+pub(super) fn count(field: &str, value: i32, range: RangeInclusive<i32>) -> Result<u32, SpecError> {
     let within = u32::try_from(value).ok().filter(|_| range.contains(&value));
     within.ok_or_else(|| wrong(field, format!("{value} is not between {} and {}", range.start(), range.end())))
 }
 
-fn span(field: &str, duration: &Duration) -> Result<SignedDuration, SpecError> {
+pub(super) fn span(field: &str, duration: &Duration) -> Result<Seconds, SpecError> {
     let span = duration.parse().map_err(|problem| wrong(field, problem))?;
     if (SignedDuration::from_secs(10)..=SignedDuration::from_hours(30 * 24)).contains(&span) {
-        Ok(span)
+        Ok(span.as_secs_f64())
     } else {
         Err(wrong(field, format!("{} is not between 10s and 30d", duration.as_ref())))
     }
@@ -235,6 +224,42 @@ mod tests {
         let end: Timestamp = "2026-03-02T11:00:00Z".parse().unwrap();
         assert_eq!(policy.frozen_until, Some(engine::Moment(end.as_duration().as_secs_f64())));
         assert_eq!(policy.floors, [engine::Floor { selector: Selector::Name("a".into()), min: 4 }]);
+    }
+
+    #[test]
+    fn a_window_for_one_date_opens_once_in_its_zone_and_status_shows_it_until_then() {
+        let floor = json!({"start": "2026-03-09T08:00", "duration": "2h", "timeZone": "Europe/Berlin",
+            "vertices": [{"name": "a", "min": 4}]});
+        let resource = resource(json!({"floors": [floor]}));
+        let at = |now: &str| {
+            let policy = resource.policy(now.parse().unwrap()).unwrap();
+            let next = resource.next_window(now.parse().unwrap()).map(|next| next.opens.0.to_string());
+            (policy.floors.len(), policy.coming_floors.len(), next)
+        };
+        assert_eq!(at(NOW), (0, 1, Some("2026-03-09T07:00:00Z".into())));
+        assert_eq!(at("2026-03-09T07:00:00Z"), (1, 0, None));
+        assert_eq!(at("2026-03-09T09:00:00Z"), (0, 0, None));
+        assert_eq!(at("2027-03-09T07:30:00Z"), (0, 0, None));
+    }
+
+    #[test]
+    fn a_floor_knows_that_it_will_open_in_a_freeze() {
+        let opens_frozen = |freeze: &str| {
+            let floors = json!([{"schedule": "0 8 * * 5", "duration": "2h", "vertices": [{"name": "a", "min": 4}]}]);
+            let spec = json!({"floors": floors, "freezes": [{"schedule": freeze, "duration": "1h"}]});
+            policy(spec).unwrap().coming_floors[0].is_frozen
+        };
+        assert_eq!(["0 8 * * *", "30 7 * * 5", "0 7 * * *", "0 8 * * 4"].map(opens_frozen), [true, true, false, false]);
+    }
+
+    #[test]
+    fn a_wrong_field_costs_only_itself() {
+        let freezes = json!([{"schedule": "0 9 * * *", "duration": "1h", "timeZone": "Europe/Berln"}]);
+        let spec = json!({"mode": "Auto", "freezes": freezes, "catchUpWithin": "1s", "maxSlots": 9});
+        let (policy, mistakes) = resource(spec).policy_and_mistakes(NOW.parse().unwrap()).unwrap();
+        let fields: Vec<_> = mistakes.iter().map(|mistake| mistake.field.as_str()).collect();
+        assert_eq!(fields, ["spec.catchUpWithin", "spec.freezes[0].timeZone"]);
+        assert_eq!((policy.max_slots, policy.mistake), (Some(9), Some(mistakes[0].to_string())));
     }
 
     #[test]

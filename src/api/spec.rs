@@ -16,6 +16,8 @@ use super::{Duration, FlinkAutoscalerStatus, Target};
 /// Flink's own limit.
 pub(super) const MAX_PARALLELISM: i32 = 32_768;
 const UTC: &str = "UTC";
+/// The API server knows the zones, and refuses a value on which a rule cannot be worked out.
+const IS_ZONE: &str = "timestamp('2020-01-01T00:00:00Z').getHours(self) >= 0";
 const VERTEX_ID: &str = "^[0-9a-fA-F]{32}$";
 
 /// Which job to watch, and how far Weir may go in rescaling it.
@@ -105,12 +107,11 @@ pub struct FlinkAutoscalerSpec {
     #[schemars(length(max = 128))]
     pub vertices: Vec<VertexRule>,
 
-    /// Recurring windows in which the job is not rescaled, except to undo a rescale that left it failing.
+    /// Windows in which the job is not rescaled, except to undo a rescale that left it failing.
     #[schemars(length(max = 16))]
     pub freezes: Vec<Window>,
 
-    /// Recurring windows in which vertices have a least parallelism, ahead of a known peak. A `max` in `vertices`
-    /// beats a floor.
+    /// Windows in which vertices have a least parallelism, ahead of a known peak. A `max` in `vertices` beats a floor.
     #[schemars(length(max = 16))]
     pub floors: Vec<Floor>,
 }
@@ -170,7 +171,8 @@ impl Default for ScaleDown {
 ]))]
 #[non_exhaustive]
 pub struct VertexRule {
-    /// The vertex's name, as Flink shows it. Only `*` is special: it stands for any text.
+    /// The vertex's name, as Flink shows it. Only `*` is special: it stands for any text. If no vertex has the name, it
+    /// finds the vertices that chain an operator of that name.
     #[schemars(length(min = 1, max = 1024))]
     pub name: Option<String>,
 
@@ -188,14 +190,18 @@ pub struct VertexRule {
 
     /// `true` vouches that a vertex which Weir would leave alone, such as a legacy source, can be rescaled without
     /// losing, repeating or reordering records. `false` keeps any vertex at its size. The first rule that matches a
-    /// vertex and sets this counts.
+    /// vertex and sets this counts. To vouch for a chain, name all of it.
     pub scalable: Option<bool>,
 }
 
-/// A recurring span of time.
+/// A span of time that recurs, or comes once.
 #[serde_inline_default]
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.schedule) != has(self.start)", "message": "set either schedule or start"},
+]))]
 #[non_exhaustive]
 pub struct Window {
     /// When the window opens, in the five fields of a CronJob: minute, hour, day of month, month and day of week
@@ -203,15 +209,31 @@ pub struct Window {
     #[schemars(length(max = 128), extend("x-kubernetes-validations" = [{
         "rule": "self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4}) *$')",
         "message": "must have five fields: minute, hour, day of month, month and day of week",
+    }, {
+        "rule": "!self.matches('^ *([^ ]*[-,])?0*([6-9][0-9]|[1-9][0-9]{2,})|^ *[^ ]+ +([^ ]*[-,])?0*(2[4-9]|[3-9][0-9]|[1-9][0-9]{2,})')",
+        "message": "must have a minute from 0 to 59, and an hour from 0 to 23",
+    }, {
+        "rule": "!self.matches('^ *([^ ]+ +){2}(([^ ]*[-,])?0*(3[2-9]|[4-9][0-9])|[^ ]+ +(([^ ]*[-,])?0*(1[3-9]|[2-9][0-9])|[^ ]+ +([^ ]*[-,])?0*([89]|[1-9][0-9])))')",
+        "message": "must have a day of month up to 31, a month up to 12, and a day of week up to 7",
     }]))]
-    pub schedule: String,
+    pub schedule: Option<String>,
+
+    /// In place of a schedule, the date and time at which the window opens once, such as `2027-11-26T08:00`. It has no
+    /// effect after it has closed.
+    #[schemars(length(max = 16), extend("x-kubernetes-validations" = [{
+        "rule": "self.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]$')",
+        "message": "must be a date and a time, such as 2027-11-26T08:00",
+    }]))]
+    pub start: Option<String>,
 
     /// How long the window stays open: from 10s to 30d.
     pub duration: Duration,
 
-    /// The schedule's time zone, such as `Europe/Berlin`.
+    /// The time zone of the schedule or the start, such as `Europe/Berlin`.
     #[serde_inline_default(UTC.into())]
-    #[schemars(length(min = 1, max = 64))]
+    #[schemars(length(min = 1, max = 64), extend("x-kubernetes-validations" = [
+        {"rule": IS_ZONE, "message": "must be a time zone, such as Europe/Berlin"},
+    ]))]
     pub time_zone: String,
 }
 
@@ -219,11 +241,11 @@ impl Window {
     /// In UTC.
     #[must_use]
     pub fn new(schedule: &str, duration: Duration) -> Self {
-        Self { schedule: schedule.to_owned(), duration, time_zone: UTC.into() }
+        Self { schedule: Some(schedule.to_owned()), start: None, duration, time_zone: UTC.into() }
     }
 }
 
-/// A least parallelism for a recurring span of time.
+/// A least parallelism for a span of time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, derive_more::Constructor)]
 #[non_exhaustive]
 pub struct Floor {
@@ -243,7 +265,8 @@ pub struct Floor {
 ]))]
 #[non_exhaustive]
 pub struct VertexFloor {
-    /// The vertex's name, as Flink shows it. Only `*` is special: it stands for any text.
+    /// The vertex's name, as Flink shows it. Only `*` is special: it stands for any text. If no vertex has the name, it
+    /// finds the vertices that chain an operator of that name.
     #[schemars(length(min = 1, max = 1024))]
     pub name: Option<String>,
 

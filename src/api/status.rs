@@ -52,6 +52,9 @@ pub struct FlinkAutoscalerStatus {
     /// carried out once.
     pub plan: Option<PlanStatus>,
 
+    /// The freeze or the floor that opens next.
+    pub next_window: Option<WindowStatus>,
+
     /// The last rescale that Weir sent.
     pub last_rescale: Option<RescaleStatus>,
 
@@ -146,6 +149,18 @@ pub struct VertexStatus {
     pub parallelism: i64,
     /// The subtasks that Weir would give it.
     pub recommended_parallelism: i64,
+}
+
+/// One opening of a window.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct WindowStatus {
+    /// `Freeze` or `Floor`.
+    pub kind: String,
+    /// When it opens.
+    pub opens: Time,
+    /// When it closes.
+    pub closes: Time,
 }
 
 /// A plan that waits for approval.

@@ -1,114 +1,89 @@
-//! Recurring windows, on the schedules of a Kubernetes `CronJob`.
+//! When a freeze or a floor is open: on the schedule of a Kubernetes `CronJob`, or once.
 
-use std::collections::BTreeSet;
-
-use jiff::civil::{Date, date};
+use chrono::NaiveDateTime;
+use croner::parser::{CronParser, Seconds, Year};
+use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ToSpan};
-use jiff_cron::{Schedule, TimeUnitSpec};
 
-const DAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
-
-pub(super) struct Cron {
-    /// It fires when any of these does.
-    schedules: Vec<Schedule>,
-    zone: TimeZone,
+/// Times are those that the zone's clocks show.
+pub(super) enum Starts {
+    Recurring(Box<croner::Cron>),
+    Once(DateTime),
 }
 
-impl Cron {
-    /// `jiff_cron` wants seconds first, counts Sunday as 1, and needs both day fields to match where cron needs either.
-    pub fn parse(text: &str, zone: TimeZone) -> Result<Self, String> {
-        let invalid = || {
+impl Starts {
+    pub fn on_schedule(text: &str) -> Result<Self, String> {
+        let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true);
+        let cron = parser.build().parse(&text.replace("@midnight", "@daily")).map_err(|_| {
             format!(
                 "{text:?} is not a schedule; give minute (0-59), hour (0-23), day of month (1-31), month (1-12) and \
                  day of week (0-7), as in \"0 9 * * 1-5\""
             )
-        };
-        let expressions = match text.split_whitespace().collect::<Vec<_>>()[..] {
-            ["@midnight"] => vec!["@daily".to_owned()],
-            ["@annually"] => vec!["@yearly".to_owned()],
-            [shorthand] if shorthand.starts_with('@') => vec![shorthand.to_owned()],
-            [minute, hour, day, month, "*" | "?"] => vec![format!("0 {minute} {hour} {day} {month} *")],
-            [minute, hour, day, month, weekday] => {
-                let weekday = weekday_names(weekday).ok_or_else(invalid)?;
-                let mut either = vec![format!("0 {minute} {hour} * {month} {weekday}")];
-                if !matches!(day, "*" | "?") {
-                    either.push(format!("0 {minute} {hour} {day} {month} *"));
-                }
-                either
+        })?;
+        match cron.find_next_occurrence(&NaiveDateTime::default(), true) {
+            Ok(_) => Ok(Self::Recurring(Box::new(cron))),
+            Err(_) => Err(format!("{text:?} names a day that never comes")),
+        }
+    }
+
+    pub fn once(text: &str) -> Result<Self, String> {
+        let time = DateTime::strptime("%Y-%m-%dT%H:%M", text);
+        time.map(Self::Once).map_err(|_| format!("{text:?} is not a date and a time; write it as 2027-11-26T08:00"))
+    }
+}
+
+pub(super) struct Calendar {
+    pub starts: Starts,
+    pub duration: Span,
+    pub zone: TimeZone,
+}
+
+impl Calendar {
+    /// When the window that is open at `now` closes.
+    pub fn open_until(&self, now: Timestamp) -> Option<Timestamp> {
+        let start = self.starts_around(now).into_iter().filter(|&start| start <= now).max()?;
+        self.end(start).ok().filter(|&end| end > now)
+    }
+
+    /// When the next window opens, and when it closes.
+    pub fn next_after(&self, now: Timestamp) -> Option<(Timestamp, Timestamp)> {
+        let start = self.starts_around(now).into_iter().filter(|&start| start > now).min()?;
+        Some((start, self.end(start).ok()?))
+    }
+
+    /// The last start and the next are among these. A change of the clocks can reorder those within an hour of now.
+    fn starts_around(&self, now: Timestamp) -> Vec<Timestamp> {
+        let shown = match &self.starts {
+            Starts::Once(time) => vec![*time],
+            Starts::Recurring(cron) => {
+                let [from, to] = [-1, 1].map(|hours| naive(self.zone.to_datetime(now).saturating_add(hours.hours())));
+                let near = cron.iter_after(from).take_while(|time| *time <= to);
+                let beyond = [cron.find_previous_occurrence(&from, true), cron.find_next_occurrence(&to, false)];
+                near.chain(beyond.into_iter().flatten()).filter_map(civil).collect()
             }
-            _ => return Err(invalid()),
         };
-        let schedules = expressions.into_iter().map(Schedule::try_from).collect::<Result<_, _>>();
-        Ok(Self { schedules: schedules.map_err(|_| invalid())?, zone })
-    }
-
-    pub fn ever_fires(&self) -> bool {
-        let mut leap_year = date(2028, 1, 1).series(1.day()).take(366);
-        leap_year.any(|day| self.schedule_on(day).is_some())
-    }
-
-    /// When the window that is open at `now` closes. `jiff_cron`'s own search goes wrong where clocks are put back.
-    pub fn open_until(&self, duration: Span, now: Timestamp) -> Option<Timestamp> {
-        let first_day = self.zone.to_datetime(now).checked_sub(duration).ok()?.date().yesterday().ok()?;
-        let mut days = self.zone.to_datetime(now).date().series((-1).day()).take_while(|&day| day >= first_day);
-        let start = days.find_map(|day| self.starts_on(day).filter(|&start| start <= now).max())?;
-        self.end(start, duration).ok().filter(|&end| end > now)
+        shown.into_iter().filter_map(|time| self.zone.to_timestamp(time).ok()).collect()
     }
 
     /// Once the duration has passed, and the zone's clocks will not show the window again. Starts follow those clocks,
     /// so windows that meet on other days also meet when an hour comes twice.
-    fn end(&self, start: Timestamp, duration: Span) -> Result<Timestamp, jiff::Error> {
+    fn end(&self, start: Timestamp) -> Result<Timestamp, jiff::Error> {
         let (start, tick) = (start.to_zoned(self.zone.clone()), 1.nanosecond());
-        let last_shown = start.datetime().checked_add(duration)?.checked_sub(tick)?;
+        let last_shown = start.datetime().checked_add(self.duration)?.checked_sub(tick)?;
         let by_the_clocks = self.zone.to_ambiguous_timestamp(last_shown).later()?.checked_add(tick)?;
-        let passed = start.checked_add(duration)?.timestamp();
+        let passed = start.checked_add(self.duration)?.timestamp();
         Ok(passed.max(by_the_clocks))
-    }
-
-    fn schedule_on(&self, day: Date) -> Option<&Schedule> {
-        self.schedules.iter().find(|schedule| {
-            schedule.months().includes(day.month().unsigned_abs().into())
-                && schedule.days_of_month().includes(day.day().unsigned_abs().into())
-                && schedule.days_of_week().includes(day.weekday().to_sunday_one_offset().unsigned_abs().into())
-        })
-    }
-
-    fn starts_on(&self, day: Date) -> impl Iterator<Item = Timestamp> {
-        let times = self.schedule_on(day).into_iter().flat_map(|schedule| {
-            schedule.hours().iter().flat_map(|hour| schedule.minutes().iter().map(move |minute| (hour, minute)))
-        });
-        times.filter_map(move |(hour, minute)| {
-            self.zone.to_timestamp(day.at(hour.try_into().ok()?, minute.try_into().ok()?, 0, 0)).ok()
-        })
     }
 }
 
-fn weekday_names(field: &str) -> Option<String> {
-    let number = |day: &str| match day.parse::<usize>() {
-        Ok(number) => (number <= 7).then_some(number),
-        Err(_) => DAYS.iter().position(|name| name.eq_ignore_ascii_case(day)),
-    };
-    let mut days = BTreeSet::new();
-    for item in field.split(',') {
-        let (range, step) = match item.split_once('/') {
-            Some((range, step)) => (range, Some(step.parse::<usize>().ok().filter(|&step| step > 0)?)),
-            None => (item, None),
-        };
-        let (first, last) = match range.split_once('-') {
-            // At the end of a range, as in sat-sun, Sunday is the 7th day.
-            Some((first, last)) => match (number(first)?, number(last)?) {
-                (first @ 1.., 0) => (first, 7),
-                range => range,
-            },
-            None if range == "*" => (0, 6),
-            None if step.is_some() => (number(range)?, 6),
-            None => (number(range)?, number(range)?),
-        };
-        (first <= last).then_some(())?;
-        days.extend((first..=last).step_by(step.unwrap_or(1)).map(|day| DAYS[day % 7]));
-    }
-    Some(Vec::from_iter(days).join(","))
+fn naive(time: DateTime) -> NaiveDateTime {
+    let seconds = TimeZone::UTC.to_timestamp(time).unwrap_or_default().as_second();
+    chrono::DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc()
+}
+
+fn civil(time: NaiveDateTime) -> Option<DateTime> {
+    Some(TimeZone::UTC.to_datetime(Timestamp::from_second(time.and_utc().timestamp()).ok()?))
 }
 
 #[cfg(test)]
@@ -117,9 +92,9 @@ mod tests {
     use crate::api::Duration;
 
     fn closes(schedule: &str, zone: &str, duration: &str, now: &str) -> Option<String> {
-        let cron = Cron::parse(schedule, TimeZone::get(zone).unwrap()).unwrap();
-        cron.open_until(Duration::from(duration).on_calendar().unwrap(), now.parse().unwrap())
-            .map(|end| end.to_string())
+        let (starts, zone) = (Starts::on_schedule(schedule).unwrap(), TimeZone::get(zone).unwrap());
+        let calendar = Calendar { starts, duration: Duration::from(duration).on_calendar().unwrap(), zone };
+        calendar.open_until(now.parse().unwrap()).map(|end| end.to_string())
     }
 
     /// The days of March 2026, which begins on a Sunday, up to the 14th.
@@ -224,7 +199,7 @@ mod tests {
             "@often",
         ];
         for schedule in schedules {
-            assert!(Cron::parse(schedule, TimeZone::UTC).is_err(), "{schedule}");
+            assert!(Starts::on_schedule(schedule).is_err(), "{schedule}");
         }
     }
 }

@@ -4,6 +4,7 @@ mod ahead;
 mod bounds;
 mod catch_up;
 mod limits;
+mod misfits;
 mod offer;
 mod planner;
 mod prediction;
@@ -16,6 +17,6 @@ mod staging;
 mod why;
 
 pub use self::{
-    ahead::*, bounds::*, catch_up::*, limits::*, offer::*, planner::*, prediction::*, proposals::*, room::*,
-    scale_down::*, scale_up::*, sizing::*, staging::*, why::*,
+    ahead::*, bounds::*, catch_up::*, limits::*, misfits::*, offer::*, planner::*, prediction::*, proposals::*,
+    room::*, scale_down::*, scale_up::*, sizing::*, staging::*, why::*,
 };

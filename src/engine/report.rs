@@ -88,7 +88,12 @@ impl Report {
         let own = self.found.iter().map(Problem::from);
         let mut problems: Vec<Problem> = own.chain(bottlenecks.iter().take(MOST_BOTTLENECKS).map(bottleneck)).collect();
         for why in std::iter::once(&self.finding).chain(&self.warnings) {
-            let Some(kind) = why.reason.problem() else { continue };
+            let kind = match why.reason.problem() {
+                // With a sound target, the job is in sight.
+                _ if why.reason == Reason::InvalidSpec && self.job.is_some() => ProblemKind::CannotRescale,
+                Some(kind) => kind,
+                None => continue,
+            };
             let (is_behind, is_main) = (!bottlenecks.is_empty(), why.reason == self.finding.reason);
             let (is_warning, at) = match kind {
                 // Of several, it is the one that more subtasks would not mend.

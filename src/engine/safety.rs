@@ -75,7 +75,7 @@ impl Safety {
                 .chain(operators.iter().map(|&(_, row)| row))
                 .chain(input_rows(graph, index, head, funnels[index]))
                 .chain(bugs[index]);
-            holds.push(match policy.is_scalable(graph.vertex(index)) {
+            holds.push(match policy.is_scalable(graph.vertex(index), graph) {
                 Some(true) => None,
                 Some(false) => Some(Pinned::Owner),
                 None => rows.into_iter().find(stays).or(head.filter(|row| row.size == Size::Follows)).map(Pinned::Row),

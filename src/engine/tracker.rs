@@ -7,7 +7,7 @@ use super::{
     Motive, News, NoForecast, Observation, Plan, PodTime, Policy, Proposed, Reads, Reason, Report, Requests,
     RestartCost, Restarts, Room, Safety, Sample, Seconds, Sightings, Signs, Stopwatch, Submission, Trends, Unmeasured,
     Verdict, Workings, act, adopt, approval, checkpoint_in_doubt, count_restart, doubts, exact_backlog, examine,
-    follow, judge, left_alone, measure_downtime, ordered, problems, restarts, saving, subtasks_due,
+    follow, judge, left_alone, measure_downtime, misfits, ordered, problems, restarts, saving, subtasks_due,
 };
 
 /// Stored costs are rewritten at most this often.
@@ -268,13 +268,15 @@ impl Tracker {
 fn warnings(gate: &Gate, workings: Option<&Workings>) -> Vec<Finding> {
     let failing = if gate.observation.sample.is_ok() { gate.failing_checkpoints() } else { None };
     let mut warnings: Vec<Finding> = gate.obstacles().chain(failing).map(|hold| hold.finding()).collect();
-    if let Some(Workings { job, safety, estimate, diagnosis, plan, .. }) = workings {
+    if let Some(Workings { job, safety, estimate, diagnosis, limits, plan }) = workings {
         let is_undoing = gate.memory.intent.is_some() && !gate.memory.is_on_trial();
         // While the slots that were asked for are missing, a higher limit would not help.
         let limit = if is_undoing || gate.memory.awaited_slots().is_some() { None } else { plan.shortfall }
             .or(plan.unmet_minimum);
         warnings.extend(limit.map(|limit| limit.finding(job, estimate, diagnosis, gate.policy)));
-        warnings.extend(gate.unmatched_rules().map(|hold| hold.finding()));
+        warnings.extend(gate.wrong_rules().map(|hold| hold.finding()));
+        let misfits = misfits(&job.graph, &limits.units, &limits.room, gate.policy);
+        warnings.extend(misfits.iter().map(|misfit| misfit.finding(&job.graph)));
         warnings.extend(left_alone(&job.graph, &safety.groups));
         warnings.extend(plan.no_forecast.as_ref().map(NoForecast::finding));
     }

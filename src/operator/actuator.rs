@@ -80,9 +80,9 @@ impl control::Actuator for Actuator<'_> {
         let unread =
             |error| Reason::MemoryNotSaved.because(format!("the FlinkAutoscaler cannot be read again: {error}"));
         let stored = record::read(&self.context.client, self.key).await.map_err(unread)?;
-        let policy =
-            stored.resource.and_then(|resource| resource.policy(Timestamp::now()).map_err(|error| error.to_string()));
-        let policy = policy.map_err(|problem| Reason::InvalidSpec.because(problem))?;
+        let resource = stored.resource.map_err(|problem| Reason::InvalidSpec.because(problem))?;
+        let read = resource.policy_and_mistakes(Timestamp::now());
+        let (policy, _) = read.map_err(|error| Reason::InvalidSpec.because(error.to_string()))?;
         Ok(Policy { paused: policy.paused || self.context.paused, ..policy })
     }
 

@@ -138,6 +138,7 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
             id: plan.id.clone(),
             message: words::printable(&format!("{}. {}", plan.message, plan.invitation), LONGEST_MESSAGE),
         }),
+        next_window: before.next_window.clone(),
         last_rescale: report.last_rescale.as_ref().and_then(rescale).or_else(|| before.last_rescale.clone()),
         memory: before.memory.clone(),
         alerts: before.alerts.clone(),

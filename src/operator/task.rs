@@ -162,13 +162,13 @@ impl Task {
             self.may_hold_rescale_budget = !self.context.rescale_budget.give_back(&self.key).await;
         }
         monitor.observe(&outcome.report);
-        self.publish(outcome, stored.generation, monitor.stored()).await;
+        self.publish(outcome, &stored, monitor.stored()).await;
     }
 
     async fn attend(&mut self, resource: &FlinkAutoscaler) -> Result<Outcome, Finding> {
         let (context, spec) = (Arc::clone(&self.context), &resource.spec);
         let invalid = |error: SpecError| Reason::InvalidSpec.because(error.to_string());
-        let mut policy = resource.policy(Timestamp::now()).map_err(invalid)?;
+        let (mut policy, _) = resource.policy_and_mistakes(Timestamp::now()).map_err(invalid)?;
         let mut managed = context.apache.resolve(&self.key, &spec.target).await?;
         let url = match (spec.target.address().map_err(invalid)?, &managed) {
             (Some(url), _) => url,
@@ -290,7 +290,8 @@ impl Task {
         self.supply.trim(place, policy.scale_down_after.filter(|_| may_change), &mut outcome.report).await;
     }
 
-    async fn publish(&mut self, mut outcome: Outcome, generation: Option<i64>, alerts: Option<String>) {
+    async fn publish(&mut self, mut outcome: Outcome, stored: &Stored, alerts: Option<String>) {
+        let (resource, generation) = (stored.resource.as_ref().ok(), stored.generation);
         for event in &outcome.report.events {
             self.events.happened(event).await;
         }
@@ -298,9 +299,10 @@ impl Task {
         let to_log = status::compose(self.record.status(), &outcome, generation);
         outcome.report = outcome.report.disclosed();
         let mut status = Status { alerts, ..status::compose(self.record.status(), &outcome, generation) };
+        status.next_window = resource.and_then(|resource| resource.next_window(Timestamp::now()));
         if self.roll.is_crd_outdated {
             // The API server would drop them, and every status would then differ from the stored one.
-            (status.lag_seconds, status.lag, status.plan) = (None, None, None);
+            (status.lag_seconds, status.lag, status.plan, status.next_window) = (None, None, None, None);
             status.problems.clear();
             status.last_rescale = status.last_rescale.map(status::without_counts);
         }

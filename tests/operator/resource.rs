@@ -83,6 +83,10 @@ fn the_server_fills_in_defaults_and_explains_the_fields() {
 fn the_server_refuses_a_wrong_spec_and_says_why() {
     let namespace = Namespace::create(kube(), "refusals");
     let floor = |vertex| json!({"floors": [{"schedule": "@daily", "duration": "5 min", "vertices": [vertex]}]});
+    let freeze = |mut window: Value| {
+        window["duration"] = json!("1h");
+        json!({"freezes": [window]})
+    };
     let cases = [
         (json!({"target": {}}), "set flinkDeployment, flinkSessionJob"),
         (json!({"target": {"flinkDeployment": "a", "flinkSessionJob": "b"}}), "set only one of"),
@@ -100,11 +104,37 @@ fn the_server_refuses_a_wrong_spec_and_says_why() {
         (json!({"vertices": vec![json!({"name": "a"}); 129]}), "at most 128 items"),
         (json!({"freezes": [{"schedule": "0 0 9 * * *", "duration": "1h"}]}), "must have five fields"),
         (floor(json!({"min": 2})), "set either name or id"),
+        (freeze(json!({"schedule": "61 5 * * *"})), "a minute from 0 to 59"),
+        (freeze(json!({"schedule": "0 9-25 * * *"})), "an hour from 0 to 23"),
+        (freeze(json!({"schedule": "0 9 * 13 *"})), "a month up to 12"),
+        (freeze(json!({"schedule": "0 9 * * 1-8"})), "a day of week up to 7"),
+        (freeze(json!({"schedule": "@daily", "timeZone": "Europe/Berln"})), "Europe/Berln"),
+        (freeze(json!({"start": "2027-11-26 8:00"})), "must be a date and a time"),
+        (freeze(json!({"start": "2027-11-26T08:00", "schedule": "@daily"})), "set either schedule or start"),
+        (
+            json!({"floors": [{"duration": "1h", "vertices": [{"name": "a", "min": 2}]}]}),
+            "set either schedule or start",
+        ),
+        (json!({"catchUpWithin": "1s"}), "must be from 10s to 30d"),
+        (json!({"scaleDown": {"after": "45 days"}}), "must be from 10s to 30d"),
     ];
     for (mut spec, expected) in cases {
         spec.as_object_mut().unwrap().entry("target").or_insert(json!({"url": "http://flink:8081"}));
         assert_contains(&kube().apply(namespace.name, &manifest("wrong", &spec).to_string()).failure(), expected);
     }
+}
+
+#[test]
+fn the_server_takes_every_window_at_the_edge_of_its_rules() {
+    let namespace = Namespace::create(kube(), "edges");
+    let schedules = ["59 23 31 12 7", "*/90 0-23/30 1,15,31 jan-dec mon-fri", "05 09 01 01 00", "0-59/5 * * * ?"];
+    let windows = schedules.into_iter().zip(["10s", "30d", "0.5m", "0h 5m"]).map(|(schedule, duration)| {
+        json!({"schedule": schedule, "duration": duration, "timeZone": "America/Argentina/Buenos_Aires"})
+    });
+    let freezes: Value = windows.chain([json!({"start": "2027-12-31T23:59", "duration": "1d"})]).collect();
+    let manifest = manifest("edges", &json!({"target": {"url": "http://flink:8081"}, "freezes": freezes}));
+    namespace.apply(&manifest);
+    test_support::run(&mut Weir::command(&["validate", "-f", "-"]), &manifest.to_string()).success();
 }
 
 #[test]

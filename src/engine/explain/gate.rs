@@ -6,7 +6,7 @@ impl Hold {
     /// As the reason why a proposal is not carried out. `wanted` tells of that proposal.
     pub fn instead_of(&self, wanted: &Finding) -> Finding {
         match self {
-            Self::UnmatchedRules(..) | Self::Refused { .. } => self.finding(),
+            Self::Mistake(_) | Self::UnmatchedRules(..) | Self::Refused { .. } => self.finding(),
             _ => self.finding().instead_of(wanted),
         }
     }
@@ -19,6 +19,7 @@ impl Hold {
                 let (rules, names) = (words::some_of(each, 3, ", "), vertex_names(graph));
                 Reason::RuleMatchesNothing.because(format!("no vertex matches {rules}; correct or remove the rule. The job has {names}"))
             }
+            Self::Mistake(mistake) => Reason::InvalidSpec.because(format!("{mistake}. Weir watches the job, and rescales nothing until that is mended")),
             Self::RecommendOnly => Reason::RecommendOnly.because("only recommending, so nothing was changed"),
             Self::Paused => Reason::Paused.because("rescaling is paused, so nothing was changed"),
             Self::UnknownAnnotation(name) => Reason::Paused.because(format!(

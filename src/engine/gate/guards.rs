@@ -46,7 +46,7 @@ impl Gate<'_> {
         let Self { observation: Observation { facts, .. }, policy, environment, memory, now, .. } = *self;
         let back_off = || memory.back_off(direction, now).cloned();
         match guard {
-            Guard::Rules => self.unmatched_rules(),
+            Guard::Rules => self.wrong_rules(),
             Guard::Owner if policy.mode == Mode::Recommend => Some(Hold::RecommendOnly),
             Guard::Owner if policy.unknown_annotation.is_some() => {
                 policy.unknown_annotation.clone().map(Hold::UnknownAnnotation)
@@ -84,9 +84,13 @@ impl Gate<'_> {
         moments.iter().filter(|&&at| self.now - at < DAY).count()
     }
 
-    pub fn unmatched_rules(&self) -> Option<Hold> {
+    pub fn wrong_rules(&self) -> Option<Hold> {
+        if let Some(mistake) = &self.policy.mistake {
+            return Some(Hold::Mistake(mistake.clone()));
+        }
         let graph = &self.safety.and(self.observation.sample.as_ref().ok())?.graph;
-        let unmatched = self.policy.unmatched(graph);
+        let selectors = self.policy.rules.iter().map(|rule| &rule.selector);
+        let unmatched: Vec<_> = selectors.filter(|selector| selector.matches_none(graph)).cloned().collect();
         (!unmatched.is_empty()).then(|| Hold::UnmatchedRules(unmatched, graph.clone()))
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Guard {
-    /// Every rule matches a vertex. One that is mistyped may be the very bound that was meant to protect it.
+    /// The spec is sound, and every rule matches a vertex. What is mistyped may be what was meant to protect the job.
     Rules,
     /// The mode is Auto, and nothing is paused.
     Owner,
@@ -55,6 +55,7 @@ pub enum Verdict {
 
 /// `Told` is in the words of whoever found it. So is `NotNow`, for something that passes by itself.
 pub enum Hold {
+    Mistake(String),
     UnmatchedRules(Vec<Selector>, Arc<JobGraph>),
     RecommendOnly,
     Paused,

@@ -1,8 +1,8 @@
 //! Finds each vertex's bounds: the owner's, Flink's, and those beyond which subtasks are of no use.
 
 use crate::engine::{
-    Cap, CapacityCurve, Diagnosis, Estimate, Falloff, FaultKind, Group, Limit, MOST_SUBTASKS, Measurement, Policy,
-    Room, Seconds, Sizing, Unit, Vertex, WORTHWHILE_GAIN, readers_with_input,
+    Cap, CapacityCurve, Diagnosis, Estimate, Falloff, FaultKind, Group, JobGraph, Limit, MOST_SUBTASKS, Measurement,
+    Policy, Room, Seconds, Sizing, Unit, WORTHWHILE_GAIN, readers_with_input,
 };
 
 /// The least time that a slow host gets to recover before its vertex is grown.
@@ -31,12 +31,12 @@ impl Limits {
                 let cap = Cap { size, limit: Limit::Held(hold), vertex };
                 return Unit { members, sized, is_held: true, size, min: size, cap };
             }
-            let least = |&at: &usize| least(job.graph.vertex(at), estimate[at].restore, policy);
+            let least = |&at: &usize| least(&job.graph, at, estimate[at].restore, policy);
             let cap = Cap { size: u32::MAX, limit: Limit::MaxParallelism, vertex: members[0] };
             let mut unit =
                 Unit { min: members.iter().map(least).max().unwrap_or(1), members, sized, is_held: false, size, cap };
             for &vertex in &group.members {
-                for (size, limit) in hard_caps(job.graph.vertex(vertex), size, &estimate[vertex].curve, policy) {
+                for (size, limit) in hard_caps(&job.graph, vertex, size, &estimate[vertex].curve, policy) {
                     unit.tighten(Cap { size, limit, vertex });
                 }
             }
@@ -53,18 +53,26 @@ impl Limits {
 }
 
 /// The least that the owner asks for, by rule or by schedule, or that a redeploy took away.
-fn least(vertex: &Vertex, restore: Option<u32>, policy: &Policy) -> u32 {
-    let rule = policy.rule_for(vertex).and_then(|rule| rule.min);
-    let floors = policy.floors.iter().filter(|floor| floor.selector.matches(vertex));
+fn least(graph: &JobGraph, at: usize, restore: Option<u32>, policy: &Policy) -> u32 {
+    let vertex = graph.vertex(at);
+    let rule = policy.rule_for(vertex, graph).and_then(|rule| rule.min);
+    let floors = policy.floors.iter().filter(|floor| floor.selector.matches(vertex, graph));
     floors.map(|floor| floor.min).chain(rule).chain(restore).fold(1, u32::max)
 }
 
-fn hard_caps(vertex: &Vertex, size: u32, curve: &CapacityCurve, policy: &Policy) -> impl Iterator<Item = (u32, Limit)> {
+fn hard_caps(
+    graph: &JobGraph,
+    at: usize,
+    size: u32,
+    curve: &CapacityCurve,
+    policy: &Policy,
+) -> impl Iterator<Item = (u32, Limit)> {
+    let vertex = graph.vertex(at);
     // One step halfway, however often it is planned: a second would creep up to the size that failed.
     let halfway = |(failed, last_good): (u32, Option<u32>)| {
         (failed > size).then(|| (last_good.unwrap_or(size).midpoint(failed).max(size), Limit::FailedAt(failed)))
     };
-    let rule = policy.rule_for(vertex).and_then(|rule| rule.max).map(|max| (max, Limit::Rule));
+    let rule = policy.rule_for(vertex, graph).and_then(|rule| rule.max).map(|max| (max, Limit::Rule));
     [rule, Some((vertex.max_parallelism, Limit::MaxParallelism)), curve.failure().and_then(halfway)]
         .into_iter()
         .flatten()

@@ -18,6 +18,8 @@ pub struct Room {
     /// By how many slots that assumption is known to be too high at the present sizes.
     overcount: u32,
     max_slots: u32,
+    /// The most slots that the job could have, were it alone on the cluster.
+    pub most_ever: u32,
     /// What the job takes now, and on a fixed cluster what it could with the free slots, both by the assumed groups.
     held: u32,
     fixed: Option<u32>,
@@ -43,8 +45,10 @@ impl Room {
         let unmet = |(at, vertex): (usize, &Vertex)| {
             Some((at, observation.asked(&vertex.id).filter(|&asked| asked != sizes[at])?))
         };
+        let max_slots = policy.max_slots.unwrap_or(ever_held.max(DEFAULT_MAX_SLOTS));
         Self {
-            max_slots: policy.max_slots.unwrap_or(ever_held.max(DEFAULT_MAX_SLOTS)),
+            max_slots,
+            most_ever: if is_elastic { max_slots } else { max_slots.min(cluster.slots) },
             fixed: (!is_elastic).then(|| held.saturating_add(cluster.free_slots)),
             out_of_cpu: cluster.cpu.map(|cpu| cpu.least).filter(|&least| least >= OUT_OF_CPU && !is_elastic),
             state_floors: graph.vertices().map(|vertex| state_floor(&observation.facts, vertex)).collect(),

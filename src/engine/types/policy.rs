@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatchPattern;
 
-use crate::engine::{JobGraph, Moment, Seconds, Vertex};
+use crate::engine::{JobGraph, Moment, Seconds, Vertex, operators};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -26,7 +26,31 @@ pub enum Selector {
 }
 
 impl Selector {
-    pub fn matches(&self, vertex: &Vertex) -> bool {
+    /// A deploy may chain other operators to the one that was named, so a name that no vertex has finds an operator.
+    pub fn matches(&self, vertex: &Vertex, graph: &JobGraph) -> bool {
+        self.names_all_of(vertex) || (self.names_part_of(vertex) && !graph.vertices().any(|one| self.names_all_of(one)))
+    }
+
+    pub fn matches_none(&self, graph: &JobGraph) -> bool {
+        !graph.vertices().any(|vertex| self.names_all_of(vertex) || self.names_part_of(vertex))
+    }
+
+    fn names_part_of(&self, vertex: &Vertex) -> bool {
+        let Self::Name(pattern) = self else { return false };
+        let pattern = WildMatchPattern::<'*', '\0'>::new(pattern);
+        operators(&vertex.name).any(|operator| pattern.matches(operator))
+    }
+
+    /// Whether it matches, in any job, all that the other does.
+    pub fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Name(pattern), Self::Name(name)) => WildMatchPattern::<'*', '\0'>::new(pattern).matches(name),
+            (Self::Name(pattern), Self::Id(_)) => pattern == "*",
+            (Self::Id(id), other) => id.eq_ignore_ascii_case(other.text()),
+        }
+    }
+
+    fn names_all_of(&self, vertex: &Vertex) -> bool {
         match self {
             Self::Id(wanted) => wanted.eq_ignore_ascii_case(&vertex.id),
             Self::Name(pattern) => WildMatchPattern::<'*', '\0'>::new(pattern).matches(&vertex.name),
@@ -49,10 +73,30 @@ pub struct Rule {
     pub scalable: Option<bool>,
 }
 
+impl Rule {
+    pub fn has_bounds(&self) -> bool {
+        self.min.is_some() || self.max.is_some()
+    }
+
+    /// A rule that only vouches for a vertex must not take a later rule's bounds away.
+    pub fn ends_the_search(&self) -> bool {
+        self.has_bounds() || self.scalable.is_none()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Floor {
     pub selector: Selector,
     pub min: u32,
+}
+
+/// The floors of one window that is closed now.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ComingFloor {
+    pub vertices: Vec<Floor>,
+    pub opens: Moment,
+    /// A freeze will be in force at that moment.
+    pub is_frozen: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
@@ -79,11 +123,14 @@ pub struct Policy {
     pub rules: Vec<Rule>,
     /// The scheduled floors that are in force. A rule's `max` beats them.
     pub floors: Vec<Floor>,
+    pub coming_floors: Vec<ComingFloor>,
     /// When the freeze that is in force ends.
     pub frozen_until: Option<Moment>,
     pub paused: bool,
     /// An annotation that is meant for Weir, and that it does not know. It may be a mistyped pause, and counts as one.
     pub unknown_annotation: Option<String>,
+    /// What is wrong with a field of the spec. This policy does without that field.
+    pub mistake: Option<String>,
     /// The id of the plan that the owner has approved.
     pub approval: Option<String>,
     /// Each new value makes Weir forget what it has learned of the job.
@@ -97,7 +144,7 @@ impl Policy {
     pub fn has_same_controls(&self, earlier: &Self) -> bool {
         let switches = |of: &Self| (of.mode, of.paused, of.frozen_until.is_some(), of.allow_state_loss, of.max_slots);
         switches(self) == switches(earlier)
-            && self.approval == earlier.approval
+            && (&self.approval, &self.mistake) == (&earlier.approval, &earlier.mistake)
             && (&self.target, &self.rules, &self.floors) == (&earlier.target, &earlier.rules, &earlier.floors)
     }
 
@@ -106,22 +153,19 @@ impl Policy {
         self.paused || self.mode == Mode::Recommend
     }
 
-    /// The rules and floors that match no vertex of this job.
-    pub fn unmatched(&self, graph: &JobGraph) -> Vec<Selector> {
-        let rules = self.rules.iter().map(|rule| &rule.selector);
-        let selectors = rules.chain(self.floors.iter().map(|floor| &floor.selector));
-        selectors.filter(|selector| !graph.vertices().any(|vertex| selector.matches(vertex))).cloned().collect()
+    pub fn rule_for(&self, vertex: &Vertex, graph: &JobGraph) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.ends_the_search() && rule.selector.matches(vertex, graph))
     }
 
-    /// A rule that only vouches for a vertex must not take a later rule's bounds away.
-    pub fn rule_for(&self, vertex: &Vertex) -> Option<&Rule> {
-        let only_vouches = |rule: &Rule| rule.scalable.is_some() && rule.min.is_none() && rule.max.is_none();
-        self.rules.iter().find(|rule| !only_vouches(rule) && rule.selector.matches(vertex))
-    }
-
-    /// The word of the first rule that matches the vertex and has one.
-    pub fn is_scalable(&self, vertex: &Vertex) -> Option<bool> {
-        self.rules.iter().find_map(|rule| rule.scalable.filter(|_| rule.selector.matches(vertex)))
+    /// The word of the first rule that matches the vertex and has one. Whoever vouches for one operator has not vouched
+    /// for those that a deploy chains to it.
+    pub fn is_scalable(&self, vertex: &Vertex, graph: &JobGraph) -> Option<bool> {
+        let counts = |rule: &&Rule| match rule.scalable {
+            Some(true) => rule.selector.names_all_of(vertex),
+            Some(false) => rule.selector.matches(vertex, graph),
+            None => false,
+        };
+        self.rules.iter().find(counts)?.scalable
     }
 
     /// The utilization that, once it lasts, calls for a scale-up before any backlog builds: 90% at a target of 70%.

@@ -113,6 +113,8 @@ pub enum Reason {
     ChangeAdopted,
     MemoryReset,
     RuleMatchesNothing,
+    RuleNeverApplies,
+    FloorCannotBeMet,
     VertexLeftAlone,
     HotFunction,
     FlameGraphsOff,
@@ -214,6 +216,7 @@ impl Reason {
             Self::OverridesRefused | Self::SupplyFailed | Self::RescaleRejected | Self::SizesNotInSpec => {
                 Class::Problem(Kind::Other)
             }
+            Self::RuleNeverApplies | Self::FloorCannotBeMet => Class::Problem(Kind::Other),
             Self::BrokerUnavailable | Self::TaskManagersKept | Self::SpecRejected => Class::Problem(Kind::Other),
             Self::RollingBack | Self::Withdrawing | Self::RescaleAbandoned => Class::Problem(Kind::Other),
         }
