@@ -24,6 +24,7 @@ mod pictures;
 mod secrets;
 mod stored;
 mod usage;
+mod validate;
 mod wrong_server;
 
 use test_support::Finished;
