@@ -5,11 +5,13 @@
 //!                      -> telemetry, for Prometheus's rules
 //! ```
 
+mod copied_label;
 mod episodes;
 mod message;
 mod outbox;
 mod receivers;
 
+pub use copied_label::CopiedLabel;
 pub use episodes::Episodes;
 pub use outbox::Outbox;
 pub use receivers::{Kind, Receivers};

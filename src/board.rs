@@ -29,6 +29,9 @@ pub struct Owner {
     pub autoscaler: String,
 }
 
+/// The resource's own, for its alerts and series. Each name comes once.
+pub type Labels = BTreeMap<String, String>;
+
 impl Owner {
     pub fn title(&self) -> String {
         if self.namespace.is_empty() {
@@ -42,6 +45,7 @@ impl Owner {
 #[derive(Clone, Debug)]
 pub struct Card {
     pub owner: Owner,
+    pub labels: Labels,
     pub report: Arc<Report>,
     /// The latest report in which the job was measured.
     pub measured: Option<Arc<Report>>,
@@ -87,7 +91,7 @@ impl Pin {
         Self { owner, last: None }
     }
 
-    pub fn update(&mut self, report: &Report, open: Vec<Subject>) {
+    pub fn update(&mut self, report: &Report, labels: &Labels, open: Vec<Subject>) {
         let at = report.at.0;
         let mut recent = self.last.as_ref().map(|last| last.recent.clone()).unwrap_or_default();
         let mut rescales = self.last.as_ref().map(|last| last.rescales).unwrap_or_default();
@@ -108,7 +112,8 @@ impl Pin {
         let report = Arc::new(report.clone());
         let measured = report.assessment.is_some().then(|| Arc::clone(&report));
         let measured = measured.or_else(|| self.last.as_ref()?.measured.clone());
-        let card = Arc::new(Card { owner: self.owner.clone(), report, measured, is_held_back, recent, open, rescales });
+        let (owner, labels) = (self.owner.clone(), labels.clone());
+        let card = Arc::new(Card { owner, labels, report, measured, is_held_back, recent, open, rescales });
         CARDS.lock().insert(self.owner.clone(), Arc::clone(&card));
         self.last = Some(card);
     }

@@ -34,7 +34,7 @@ mod task;
 mod task_managers;
 
 pub use address::AllowedHost;
-pub use apache::{Surveyed, survey};
+pub use apache::{Survey, Surveyed, survey};
 pub use cluster::Key;
 
 use std::sync::Arc;
@@ -46,18 +46,24 @@ use kube::api::{Api, ApiResource};
 use tokio::sync::watch;
 
 use self::address::Addresses;
+use self::autoscaler::Reading;
 use self::cache::Cache;
 use self::cluster::ApiError;
 use self::context::Context;
 use self::rescale_budget::RescaleBudget;
 use self::shards::{Membership, Share};
 use crate::alert;
+use crate::api::Fleet;
 use crate::board::Roster;
 use crate::control::Archive;
 
 pub struct Settings {
     /// The one namespace to serve, or all.
     pub namespace: Option<String>,
+    /// The labels of the FlinkAutoscalers to serve.
+    pub selector: Option<String>,
+    pub fleet: Fleet,
+    pub copied_labels: Vec<alert::CopiedLabel>,
     pub allowed_hosts: Vec<AllowedHost>,
     /// Where the replicas meet. Without it this is the only one.
     pub lease: Option<Key>,
@@ -76,7 +82,12 @@ impl Operator {
     /// Returns once the FlinkAutoscalers are listed and this replica has joined the others.
     pub async fn start(client: kube::Client, settings: Settings) -> anyhow::Result<Self> {
         let namespace = settings.namespace.as_deref();
-        let autoscalers = Cache::new(&client, namespace, &autoscaler::kind());
+        let reading = Arc::new(Reading { fleet: settings.fleet, labels: settings.copied_labels });
+        let autoscalers = Cache::reading(cluster::objects(&client, namespace, &autoscaler::kind()), {
+            let reading = Arc::clone(&reading);
+            move |object| reading.of(object)
+        })
+        .selecting(settings.selector.as_deref());
         match autoscalers.keys().await {
             Ok(keys) => tracing::info!(autoscalers = keys.len(), namespace, "watching"),
             Err(ApiError::NotFound(_)) => {
@@ -101,6 +112,7 @@ impl Operator {
             paused: settings.paused,
             alerts: settings.alerts,
             archive: settings.archive,
+            reading,
             autoscalers,
             addresses: Addresses {
                 allowed: settings.allowed_hosts,

@@ -21,6 +21,17 @@ paused: false
 # The most jobs that are rescaled at one time, over all replicas.
 maxConcurrentRescales: 5
 
+# A part of a spec that lies beneath every FlinkAutoscaler, such as mode: Auto. A resource's own fields win, and a list
+# of its own replaces the one here.
+defaults: {}
+
+# The most that any FlinkAutoscaler may set: maxSlots, priority, allowStateLoss (false forbids it) and maxRescalesPerDay.
+# A resource that sets no maxSlots gets the limit.
+limits: {}
+
+# On a shared Flink cluster, lets a job take slots that a job of lower priority in another namespace needs.
+takeSlotsAcrossNamespaces: false
+
 # Rights that only some FlinkAutoscalers need.
 permissions:
   # List pods, to say why the TaskManagers that a rescale waits for do not start.
@@ -37,6 +48,8 @@ alerts:
   after: 5m
   # Added to every alert, such as cluster: eu-1. It may replace severity: warning.
   labels: {}
+  # The labels of each FlinkAutoscaler that go to its alerts and metrics, such as team.
+  resourceLabels: []
   # A Secret with any of the keys WEIR_ALERTMANAGER_URL, WEIR_SLACK_URL and WEIR_WEBHOOK_URL. Weir pushes alerts there.
   secretName: ""
   # Also put what a job's exceptions say, which can quote its records, into alerts, the history, the pages and the log.

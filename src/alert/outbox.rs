@@ -10,7 +10,7 @@ use tracing::Instrument;
 use super::episodes::{Episode, Phase};
 use super::message::Message;
 use super::{Episodes, Kind, Settings};
-use crate::board::Owner;
+use crate::board::{Labels, Owner};
 use crate::engine::Seconds;
 use crate::telemetry;
 
@@ -35,6 +35,7 @@ struct Attempt {
 pub struct Outbox {
     settings: Arc<Settings>,
     owner: Owner,
+    pub labels: Labels,
     lines: BTreeMap<Kind, Line>,
     /// Dropping it stops them, so a replica that has lost a job says no more of it.
     attempts: JoinSet<Attempt>,
@@ -42,7 +43,7 @@ pub struct Outbox {
 
 impl Outbox {
     pub fn new(settings: Arc<Settings>, owner: Owner) -> Self {
-        Self { settings, owner, lines: BTreeMap::new(), attempts: JoinSet::new() }
+        Self { settings, owner, labels: Labels::new(), lines: BTreeMap::new(), attempts: JoinSet::new() }
     }
 
     /// Starts to send what is due, and waits for one attempt to end. It is false at once if there is nothing to send.
@@ -78,7 +79,8 @@ impl Outbox {
             line.reminded = now;
             news.extend(episodes.fired().filter(|one| one.ended.is_none()).map(|one| (one.clone(), Phase::Firing)));
         }
-        let (owner, extra_labels) = (&self.owner, self.settings.labels.as_slice());
+        let labels: Vec<_> = self.labels.clone().into_iter().chain(self.settings.labels.clone()).collect();
+        let (owner, extra_labels) = (&self.owner, labels.as_slice());
         let bodies: Vec<_> = (news.iter())
             .map(|(episode, phase)| Message { owner, extra_labels, episode, phase: *phase, now }.body(receiver))
             .collect();

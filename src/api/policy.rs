@@ -78,6 +78,7 @@ impl FlinkAutoscaler {
             catch_up_within: catch_up_within.unwrap_or(usual.catch_up_within),
             scale_down_after: scale_down_after.filter(|_| spec.scale_down.enabled),
             max_slots,
+            priority: spec.priority,
             max_rescales_per_day: daily_cap.unwrap_or(usual.max_rescales_per_day),
             allow_state_loss: spec.allow_state_loss,
             forecasts: spec.forecast,

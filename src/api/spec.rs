@@ -34,7 +34,7 @@ const VERTEX_ID: &str = "^[0-9a-fA-F]{32}$";
     derive = "PartialEq",
     attr = "non_exhaustive",
     doc = "Watches one Flink job, names the vertex that holds it back, and rescales it when that will help.",
-    printcolumn(name = "Mode", type_ = "string", json_path = ".spec.mode"),
+    printcolumn(name = "Mode", type_ = "string", json_path = ".status.mode"),
     printcolumn(name = "State", type_ = "string", json_path = ".status.state"),
     printcolumn(name = "Bottleneck", type_ = "string", json_path = ".status.bottlenecks[0].name"),
     printcolumn(name = "Cause", type_ = "string", json_path = ".status.bottlenecks[0].cause"),
@@ -45,7 +45,7 @@ const VERTEX_ID: &str = "^[0-9a-fA-F]{32}$";
 )]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "!self.writeOverrides || has(self.target.flinkDeployment) || has(self.target.flinkSessionJob)",
+    "rule": "!has(self.writeOverrides) || !self.writeOverrides || has(self.target.flinkDeployment) || has(self.target.flinkSessionJob)",
     "message": "writeOverrides needs target.flinkDeployment or target.flinkSessionJob",
 }]))]
 #[non_exhaustive]
@@ -80,6 +80,12 @@ pub struct FlinkAutoscalerSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1_000_000))]
     pub max_slots: Option<i32>,
+
+    /// Where the jobs of one Flink cluster are short of slots, the higher priority is served first, and may take slots
+    /// that a lower one needs.
+    #[serde(default)]
+    #[schemars(range(min = -1_000_000, max = 1_000_000))]
+    pub priority: i32,
 
     /// The most rescales in any 24 hours. An urgent scale-up may pass it.
     #[serde_inline_default(12)]

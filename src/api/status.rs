@@ -17,6 +17,12 @@ pub struct FlinkAutoscalerStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: Option<i64>,
 
+    /// The mode that is in force: the resource's own, or else the installer's default.
+    pub mode: Option<String>,
+
+    /// Each field of the spec that a limit of Weir's installer has lowered.
+    pub limited: Vec<String>,
+
     /// What Weir is doing, or why it holds still, in one word. The `Rescaling` condition says it in a sentence.
     pub state: Option<String>,
 

@@ -2,12 +2,13 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::ValueEnum;
 use comfy_table::{Table, presets};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::operator::{Surveyed, survey};
+use super::kubernetes::{ClusterArgs, ScopeArgs, ensure_autoscalers_are_known, place};
+use crate::operator::Surveyed;
 use crate::words;
 
 const EXAMPLES: &str = "\
@@ -19,17 +20,13 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Look in this namespace [default: that of kubectl's context]
-    #[arg(short, long, value_parser = super::kubernetes::namespace)]
-    namespace: Option<String>,
-
-    /// Look in every namespace
-    #[arg(short = 'A', long, conflicts_with = "namespace")]
-    all_namespaces: bool,
-
+    #[command(flatten)]
+    scope: ScopeArgs,
     /// What to print
     #[arg(short, long, value_enum, default_value_t)]
     output: Output,
+    #[command(flatten)]
+    cluster: ClusterArgs,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -42,17 +39,8 @@ enum Output {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let client = super::kubernetes::client().await?;
-    let mut namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(client.default_namespace()));
-    let mut found = survey(&client, namespace).await.context("cannot list the jobs")?;
-    if found.is_blind() && namespace.is_none() {
-        let own = namespace.insert(client.default_namespace());
-        eprintln!(
-            "You may not list jobs in all namespaces, so these are those of {own}. Name another with --namespace."
-        );
-        found = survey(&client, namespace).await.context("cannot list the jobs")?;
-    }
-    let place = namespace.map_or_else(|| "any namespace".to_owned(), |namespace| format!("namespace {namespace}"));
+    let (found, namespace) = args.scope.survey(&args.cluster.client().await?).await?;
+    let place = place(namespace.as_deref());
     ensure!(
         !found.is_blind(),
         "you may not list FlinkDeployments in {place}; ask for that right, or give another --namespace"
@@ -60,10 +48,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if !found.forbidden.is_empty() {
         eprintln!("Left out, as you may not list them or they are not installed: {}.", found.forbidden.join(", "));
     }
-    ensure!(
-        found.knows_autoscalers() || !matches!(args.output, Output::Yaml),
-        "you may not list FlinkAutoscalers in {place}, so applying new ones could replace some that exist; ask for that right"
-    );
+    if matches!(args.output, Output::Yaml) {
+        ensure_autoscalers_are_known(&found, namespace.as_deref())?;
+    }
     let jobs = &found.jobs;
     if jobs.is_empty() {
         eprintln!(
@@ -74,16 +61,16 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Output::Table if jobs.is_empty() => {}
         Output::Table => super::print(&table(jobs, found.knows_autoscalers()).trim_fmt())?,
         Output::Json => super::print(&format!("{:#}", json!({"jobs": jobs, "notListed": found.forbidden})))?,
-        Output::Yaml => {
-            for proposal in jobs.iter().filter_map(|job| job.proposal.as_ref()) {
-                // Without the defaults, which the API server fills in.
-                let mut manifest = json!(proposal);
-                manifest["spec"] = json!({"mode": proposal.spec.mode, "target": proposal.spec.target});
-                super::print(&format!("---\n{}", serde_saphyr::to_string(&manifest)?.trim_end()))?;
-            }
-        }
+        Output::Yaml => print_manifests(jobs.iter().filter_map(|job| job.proposal.as_ref()))?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn print_manifests<'a>(manifests: impl Iterator<Item = &'a Value>) -> anyhow::Result<()> {
+    for manifest in manifests {
+        super::print(&format!("---\n{}", serde_saphyr::to_string(manifest)?.trim_end()))?;
+    }
+    Ok(())
 }
 
 fn table(jobs: &[Surveyed], knows_autoscalers: bool) -> Table {

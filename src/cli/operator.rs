@@ -5,12 +5,17 @@ use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::ValueEnum;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
 use super::alert_args::AlertArgs;
 use super::history_args::RecordingArgs;
+use super::kubernetes::ClusterArgs;
 use super::web_args::WebArgs;
+use crate::alert::CopiedLabel;
+use crate::api::{Fleet, FleetLimits};
 use crate::operator::{AllowedHost, Key, Operator, Settings};
 use crate::web::pages::Pages;
 
@@ -29,12 +34,28 @@ pub struct Args {
     #[arg(short, long, value_parser = super::kubernetes::namespace)]
     namespace: Option<String>,
 
+    /// Serve only the FlinkAutoscalers with these labels, such as team=shop
+    #[arg(short = 'l', long)]
+    selector: Option<String>,
+
+    /// A part of a spec that lies beneath every resource, such as {"mode":"Auto"}
+    #[arg(long, value_name = "JSON", value_parser = json::<Value>)]
+    defaults: Option<Value>,
+
+    /// The most that a resource may set for maxSlots, priority, allowStateLoss and maxRescalesPerDay
+    #[arg(long, value_name = "JSON", value_parser = json::<FleetLimits>)]
+    limits: Option<FleetLimits>,
+
+    /// A label, such as team, that goes from each resource to its alerts and metrics; may be repeated
+    #[arg(long, value_name = "KEY")]
+    resource_label: Vec<CopiedLabel>,
+
     /// Admit an address besides the Services of a resource's own namespace; may be repeated
     #[arg(long, value_name = "[NAMESPACE=]HOST[:PORT]")]
     allow_host: Vec<AllowedHost>,
 
     /// Share the jobs with the replicas that are given the same name [default: serve them all]
-    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = lease)]
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = super::kubernetes::key)]
     lease: Option<Key>,
 
     /// The most jobs to rescale at one time, over all replicas
@@ -44,6 +65,9 @@ pub struct Args {
     /// Rescale nothing, but go on watching and recommending
     #[arg(long)]
     paused: bool,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
 
     #[command(flatten)]
     web: WebArgs,
@@ -66,10 +90,8 @@ enum LogFormat {
     Json,
 }
 
-fn lease(text: &str) -> Result<Key, &'static str> {
-    let (namespace, name) =
-        text.split_once('/').filter(|(_, name)| !name.is_empty()).ok_or("write it as NAMESPACE/NAME")?;
-    Ok(Key { namespace: super::kubernetes::namespace(namespace)?, name: name.to_owned() })
+fn json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    serde_json::from_str(text)
 }
 
 /// An error that ends it goes to the log too, in the log's own form.
@@ -92,6 +114,9 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let settings = Settings {
         archive: archive.clone(),
         namespace: args.namespace,
+        selector: args.selector,
+        fleet: Fleet::new(args.defaults.unwrap_or_default(), args.limits.unwrap_or_default())?,
+        copied_labels: args.resource_label,
         allowed_hosts: args.allow_host,
         lease: args.lease,
         max_concurrent_rescales: args.max_concurrent_rescales.get(),
@@ -101,7 +126,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let pages = Pages::new(archive.clone());
     let readiness = args.web.serve(&pages).await?;
     let mut stop = std::pin::pin!(super::stop_signal());
-    let start = async { Operator::start(super::kubernetes::client().await?, settings).await };
+    let start = async { Operator::start(args.cluster.client().await?, settings).await };
     let operator = tokio::select! {
         operator = start => operator?,
         stopped = &mut stop => return Ok(stopped?),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::now;
 use crate::alert::{Episodes, Outbox, Settings};
-use crate::board::{Owner, Pin};
+use crate::board::{Labels, Owner, Pin};
 use crate::engine::Report;
 use crate::telemetry;
 
@@ -26,10 +26,14 @@ impl Monitor {
         Self { episodes, pin, outbox: Outbox::new(Arc::clone(settings), owner), last_step: None }
     }
 
+    pub fn set_labels(&mut self, labels: &Labels) {
+        self.outbox.labels.clone_from(labels);
+    }
+
     pub fn observe(&mut self, report: &Report) {
         self.last_step.replace(Instant::now()).inspect(|last| telemetry::note_interval(last.elapsed().as_secs_f64()));
         self.episodes.observe(report, now());
-        self.pin.update(report, self.episodes.open().cloned().collect());
+        self.pin.update(report, &self.outbox.labels, self.episodes.open().cloned().collect());
     }
 
     /// To be stored after each step and each delivery, so that a restart neither repeats nor forgets an alert.

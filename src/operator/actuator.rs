@@ -79,7 +79,7 @@ impl control::Actuator for Actuator<'_> {
     async fn reread(&mut self) -> Result<Policy, Finding> {
         let unread =
             |error| Reason::MemoryNotSaved.because(format!("the FlinkAutoscaler cannot be read again: {error}"));
-        let stored = record::read(&self.context.client, self.key).await.map_err(unread)?;
+        let stored = record::read(self.context, self.key).await.map_err(unread)?;
         let resource = stored.resource.map_err(|problem| Reason::InvalidSpec.because(problem))?;
         let read = resource.policy_and_mistakes(Timestamp::now());
         let (policy, _) = read.map_err(|error| Reason::InvalidSpec.because(error.to_string()))?;

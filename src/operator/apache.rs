@@ -3,12 +3,13 @@
 mod config;
 mod job;
 mod overrides;
+mod proposal;
 mod resource;
 mod survey;
 
 pub use job::Job;
 pub use overrides::Sizes;
-pub use survey::{Surveyed, survey};
+pub use survey::{Survey, Surveyed, survey};
 
 use std::sync::Arc;
 

@@ -1,16 +1,22 @@
 //! A FlinkAutoscaler as the API server holds it, which may not be one that this Weir can read.
 
 use k8s_openapi::api::core::v1::ObjectReference;
-use kube::Resource;
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
+use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::api::{FlinkAutoscaler, FlinkAutoscalerStatus, JobStatus, Mode};
+use crate::alert::CopiedLabel;
+use crate::api::{Fleet, FlinkAutoscaler, FlinkAutoscalerStatus, JobStatus, Mode};
+use crate::board::Labels;
 use crate::engine::drop_unreadable;
 
 pub struct Stored {
-    /// Its metadata is only the annotations that are meant for Weir, and it has no status.
+    /// Its spec is the one in force, its metadata is only the annotations that are meant for Weir, and it has no status.
     pub resource: Result<FlinkAutoscaler, String>,
+    /// What the installer's limits have changed in the spec.
+    pub limited: Vec<String>,
+    /// Those for its alerts and metrics, by the names that they have there.
+    pub labels: Labels,
     pub status: FlinkAutoscalerStatus,
     pub generation: Option<i64>,
     /// It has the uid and the resource version.
@@ -21,8 +27,16 @@ pub fn kind() -> ApiResource {
     ApiResource::erase::<FlinkAutoscaler>(&())
 }
 
-impl From<DynamicObject> for Stored {
-    fn from(mut object: DynamicObject) -> Self {
+/// What the installer has said of all resources.
+#[derive(Default)]
+pub struct Reading {
+    pub fleet: Fleet,
+    pub labels: Vec<CopiedLabel>,
+}
+
+impl Reading {
+    pub fn of(&self, mut object: DynamicObject) -> Stored {
+        let labels = self.labels.iter().filter_map(|label| label.value_in(object.labels())).collect();
         let mut reference = object.object_ref(&kind());
         reference.resource_version = object.metadata.resource_version;
         let mut annotations = object.metadata.annotations;
@@ -35,8 +49,14 @@ impl From<DynamicObject> for Stored {
         for field in drop_unreadable::<FlinkAutoscalerStatus>(&mut status, &json!({})) {
             tracing::warn!(reference.namespace, reference.name, "cannot read status.{field}; going on without it");
         }
-        Self {
-            resource: serde_json::from_value(part("spec"))
+        let (spec, limited) = match self.fleet.apply(&part("spec")) {
+            Ok((spec, limited)) => (Ok(spec), limited),
+            Err(error) => (Err(error), Vec::new()),
+        };
+        Stored {
+            limited,
+            labels,
+            resource: spec
                 .map(|spec| FlinkAutoscaler { metadata, spec, status: None })
                 .map_err(|error| format!("this Weir cannot read the spec ({error}); is the CRD of another version?")),
             status: serde_json::from_value(status).unwrap_or_default(),

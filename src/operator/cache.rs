@@ -22,8 +22,12 @@ pub type Objects<T> = BTreeMap<Key, Arc<T>>;
 /// `None` until the first listing has ended, one way or the other.
 pub type State<T> = Option<Result<Objects<T>, ApiError>>;
 
+type Read<T> = dyn Fn(DynamicObject) -> T + Send + Sync;
+
 pub struct Cache<T> {
     api: Api<DynamicObject>,
+    read: Arc<Read<T>>,
+    selector: Option<String>,
     fails_once_forbidden: bool,
     state: OnceLock<Receiver<State<T>>>,
 }
@@ -31,7 +35,19 @@ pub struct Cache<T> {
 impl<T: From<DynamicObject> + Send + Sync + 'static> Cache<T> {
     /// The watch begins with the first look-up, so a kind that nobody names costs nothing and need not be installed.
     pub fn new(client: &kube::Client, namespace: Option<&str>, kind: &ApiResource) -> Self {
-        Self { api: objects(client, namespace, kind), fails_once_forbidden: false, state: OnceLock::new() }
+        Self::reading(objects(client, namespace, kind), T::from)
+    }
+}
+
+impl<T: Send + Sync + 'static> Cache<T> {
+    /// `read` gives what is to be kept of an object.
+    pub fn reading(api: Api<DynamicObject>, read: impl Fn(DynamicObject) -> T + Send + Sync + 'static) -> Self {
+        Self { api, read: Arc::new(read), selector: None, fails_once_forbidden: false, state: OnceLock::new() }
+    }
+
+    /// Only the objects whose labels match.
+    pub fn selecting(self, selector: Option<&str>) -> Self {
+        Self { selector: selector.map(str::to_owned), ..self }
     }
 
     /// When the right to watch is missing or lost, look-ups fail. They would otherwise go on from the last listing, in
@@ -52,10 +68,12 @@ impl<T: From<DynamicObject> + Send + Sync + 'static> Cache<T> {
     pub fn state(&self) -> Receiver<State<T>> {
         let state = self.state.get_or_init(|| {
             let (sender, receiver) = watch::channel(None);
-            let (api, ends_if_forbidden) = (self.api.clone(), self.fails_once_forbidden);
+            let (api, read, ends_if_forbidden) = (self.api.clone(), Arc::clone(&self.read), self.fails_once_forbidden);
+            // Small pages, since a whole page is held in its untyped form.
+            let config = watcher::Config { label_selector: self.selector.clone(), ..Default::default() }.page_size(50);
             tokio::spawn(async move {
                 loop {
-                    follow(api.clone(), &sender, ends_if_forbidden).await;
+                    follow(api.clone(), config.clone(), &*read, &sender, ends_if_forbidden).await;
                     until_allowed(&api).await;
                 }
             });
@@ -83,7 +101,13 @@ async fn until_allowed(api: &Api<DynamicObject>) {
     }
 }
 
-async fn follow<T: From<DynamicObject>>(api: Api<DynamicObject>, state: &Sender<State<T>>, ends_if_forbidden: bool) {
+async fn follow<T>(
+    api: Api<DynamicObject>,
+    config: watcher::Config,
+    read: &Read<T>,
+    state: &Sender<State<T>>,
+    ends_if_forbidden: bool,
+) {
     let change = |key: Key, object: Option<T>| {
         state.send_modify(|state| {
             if let Some(Ok(objects)) = state {
@@ -96,15 +120,14 @@ async fn follow<T: From<DynamicObject>>(api: Api<DynamicObject>, state: &Sender<
     };
     let path = api.resource_url().to_owned();
     let mut listed = Objects::new();
-    // Small pages, since a whole page is held in its untyped form.
-    let mut events = pin!(watcher(api, watcher::Config::default().page_size(50)).default_backoff());
+    let mut events = pin!(watcher(api, config).default_backoff());
     while let Some(event) = events.next().await {
         match event {
-            Ok(Event::Apply(object)) => change(Key::of(&object.metadata), Some(object.into())),
+            Ok(Event::Apply(object)) => change(Key::of(&object.metadata), Some(read(object))),
             Ok(Event::Delete(object)) => change(Key::of(&object.metadata), None),
             Ok(Event::Init) => listed.clear(),
             Ok(Event::InitApply(object)) => {
-                listed.insert(Key::of(&object.metadata), Arc::new(object.into()));
+                listed.insert(Key::of(&object.metadata), Arc::new(read(object)));
             }
             Ok(Event::InitDone) => drop(state.send_replace(Some(Ok(std::mem::take(&mut listed))))),
             Err(error) => {

@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 use super::address::Addresses;
 use super::apache;
-use super::autoscaler::Stored;
+use super::autoscaler::{Reading, Stored};
 use super::cache::{Cache, State};
 use super::cluster::Key;
 use super::hpa::Hpa;
@@ -24,6 +24,7 @@ pub struct Context {
     pub paused: bool,
     pub alerts: Arc<alert::Settings>,
     pub archive: Option<Arc<Archive>>,
+    pub reading: Arc<Reading>,
     pub autoscalers: Cache<Stored>,
     pub addresses: Addresses,
     pub apache: apache::Resources,
@@ -35,7 +36,9 @@ pub struct Context {
 impl Context {
     /// Goes on from the alerts that the status has on record.
     pub fn monitor(&self, key: &Key, stored: &Stored) -> Monitor {
-        Monitor::new(&self.alerts, owner(key), stored.status.alerts.as_deref())
+        let mut monitor = Monitor::new(&self.alerts, owner(key), stored.status.alerts.as_deref());
+        monitor.set_labels(&stored.labels);
+        monitor
     }
 }
 

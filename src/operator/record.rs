@@ -6,8 +6,9 @@ use kube::api::{Api, DynamicObject, PostParams};
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::autoscaler::{self, Stored};
+use super::autoscaler::{self, Reading, Stored};
 use super::cluster::{ApiError, FIELD_MANAGER, Key, call, lane, objects};
+use super::context::Context;
 use super::shards::{NOT_OWNER, Share};
 use crate::api::FlinkAutoscalerStatus as Status;
 use crate::control::Keeper;
@@ -32,6 +33,7 @@ pub struct Record {
     api: Api<DynamicObject>,
     key: Key,
     share: watch::Receiver<Share>,
+    reading: Arc<Reading>,
     /// The newest version known, which the watch may not have brought yet.
     latest: Arc<Stored>,
     /// The version whose spec the current step obeys.
@@ -43,10 +45,11 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(client: &kube::Client, key: Key, share: watch::Receiver<Share>, stored: Arc<Stored>) -> Self {
-        let api = objects(client, Some(&key.namespace), &autoscaler::kind());
+    pub fn new(context: &Context, key: Key, stored: Arc<Stored>) -> Self {
+        let (share, reading) = (context.share.clone(), Arc::clone(&context.reading));
+        let api = objects(&context.client, Some(&key.namespace), &autoscaler::kind());
         let (latest, obeyed) = (Arc::clone(&stored), stored);
-        Self { api, key, share, memory: None, progress: Progress::Idle, submission: None, latest, obeyed }
+        Self { api, key, share, reading, memory: None, progress: Progress::Idle, submission: None, latest, obeyed }
     }
 
     /// When the job with this id was submitted, once memory knows of it.
@@ -131,7 +134,7 @@ impl Record {
             telemetry::count_status_write(reply.is_ok());
             match reply {
                 Ok(written) => {
-                    self.latest = Arc::new(written.into());
+                    self.latest = Arc::new(self.reading.of(written));
                     return Ok(());
                 }
                 Err(ApiError::Conflict) => self.read().await?,
@@ -143,14 +146,15 @@ impl Record {
 
     async fn read(&mut self) -> Result<(), ApiError> {
         let _lane = lane().await?;
-        self.latest = Arc::new(call(self.api.get(&self.key.name)).await?.into());
+        self.latest = Arc::new(self.reading.of(call(self.api.get(&self.key.name)).await?));
         Ok(())
     }
 }
 
 /// For the last look before a request. It takes no lane, as a wait for one would make that look stale.
-pub async fn read(client: &kube::Client, key: &Key) -> Result<Stored, ApiError> {
-    Ok(call(objects(client, Some(&key.namespace), &autoscaler::kind()).get(&key.name)).await?.into())
+pub async fn read(context: &Context, key: &Key) -> Result<Stored, ApiError> {
+    let api = objects(&context.client, Some(&key.namespace), &autoscaler::kind());
+    Ok(context.reading.of(call(api.get(&key.name)).await?))
 }
 
 impl Keeper for Record {

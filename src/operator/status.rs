@@ -138,6 +138,8 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
             id: plan.id.clone(),
             message: words::printable(&format!("{}. {}", plan.message, plan.invitation), LONGEST_MESSAGE),
         }),
+        mode: before.mode.clone(),
+        limited: before.limited.clone(),
         next_window: before.next_window.clone(),
         last_rescale: report.last_rescale.as_ref().and_then(rescale).or_else(|| before.last_rescale.clone()),
         memory: before.memory.clone(),
@@ -276,7 +278,7 @@ fn differ_in_substance(stored: &Status, new: &Status) -> bool {
     };
     is_resized
         || stored.alerts != new.alerts
-        || stored.plan != new.plan
+        || (&stored.plan, &stored.mode, &stored.limited) != (&new.plan, &new.mode, &new.limited)
         || stored.problems.iter().map(status_problems::gist).ne(new.problems.iter().map(status_problems::gist))
         || obstacle(stored) != obstacle(new)
         || stored.vertices.len() != new.vertices.len()

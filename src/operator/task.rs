@@ -56,7 +56,7 @@ pub struct Task {
 impl Task {
     pub fn new(context: Arc<Context>, key: Key, stored: Arc<Stored>) -> Self {
         let events = Events::new(&context.client, &stored.reference);
-        let record = Record::new(&context.client, key.clone(), context.share.clone(), stored);
+        let record = Record::new(&context, key.clone(), stored);
         let (roll, damper, absence, supply, secrets, link) = Default::default();
         // The job's last owner may have left it a part of the budget.
         Self {
@@ -161,6 +161,7 @@ impl Task {
         {
             self.may_hold_rescale_budget = !self.context.rescale_budget.give_back(&self.key).await;
         }
+        monitor.set_labels(&stored.labels);
         monitor.observe(&outcome.report);
         self.publish(outcome, &stored, monitor.stored()).await;
     }
@@ -300,10 +301,11 @@ impl Task {
         outcome.report = outcome.report.disclosed();
         let mut status = Status { alerts, ..status::compose(self.record.status(), &outcome, generation) };
         status.next_window = resource.and_then(|resource| resource.next_window(Timestamp::now()));
+        (status.mode, status.limited) = (resource.map(|one| format!("{:?}", one.spec.mode)), stored.limited.clone());
         if self.roll.is_crd_outdated {
             // The API server would drop them, and every status would then differ from the stored one.
             (status.lag_seconds, status.lag, status.plan, status.next_window) = (None, None, None, None);
-            status.problems.clear();
+            (status.mode, status.problems, status.limited) = Default::default();
             status.last_rescale = status.last_rescale.map(status::without_counts);
         }
         if !self.damper.is_due(self.record.status(), &status, &outcome, Instant::now()) && !self.roll.is_newcomer {

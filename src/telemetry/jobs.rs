@@ -37,8 +37,9 @@ const VERTEX_GAUGES: [Gauge; 7] = [
 ];
 
 impl Card {
-    fn labels(&self) -> [(&str, &str); 2] {
-        [("namespace", &self.owner.namespace), ("autoscaler", &self.owner.autoscaler)]
+    fn labels(&self) -> Vec<(&str, &str)> {
+        let own = [("namespace", &*self.owner.namespace), ("autoscaler", &self.owner.autoscaler)];
+        own.into_iter().chain(self.labels.iter().map(|(name, value)| (&**name, &**value))).collect()
     }
 
     fn gauge(&self, family: &mut MetricEncoder, labels: &[(&str, &str)], value: f64) -> fmt::Result {

@@ -25,7 +25,10 @@ fn reference_rows(path: &str, schema: &Value, rows: &mut Vec<String>) {
             _ => field["type"].as_str().unwrap().to_owned(),
         };
         let is_required = schema["required"].as_array().is_some_and(|required| required.contains(&json!(name)));
+        let description = field["description"].as_str().unwrap();
+        let (description, described) = description.split_once(" By default, `").unwrap_or((description, ""));
         let default = match &field["default"] {
+            _ if !described.is_empty() => format!("`{}", described.trim_end_matches('.')),
             _ if is_required && path.starts_with("spec") => "required".to_owned(),
             Value::Null | Value::Object(_) => String::new(),
             value => format!("`{}`", value.to_string().trim_matches('"')),
@@ -34,7 +37,7 @@ fn reference_rows(path: &str, schema: &Value, rows: &mut Vec<String>) {
             Some(items) => (format!("{path}.{name}[]"), items),
             None => (format!("{path}.{name}"), field),
         };
-        rows.push(format!("| `{path}` | {kind} | {default} | {} |", field["description"].as_str().unwrap()));
+        rows.push(format!("| `{path}` | {kind} | {default} | {description} |"));
         if name != "conditions" {
             reference_rows(&path, inner, rows);
         }
@@ -58,25 +61,16 @@ fn the_generated_crd_and_reference_are_fresh() {
 }
 
 #[test]
-fn the_server_fills_in_defaults_and_explains_the_fields() {
+fn the_server_stores_no_default_that_would_hide_the_charts_and_explains_the_fields() {
     let namespace = Namespace::create(kube(), "defaults");
     let freezes = json!([{"schedule": "0 9 * * 1-5", "duration": "1h 30m"}]);
     let orders = namespace.autoscaler("orders", &json!({"target": {"flinkDeployment": "orders"}, "freezes": freezes}));
     let expected = json!({
         "target": {"flinkDeployment": "orders"},
-        "mode": "Recommend",
-        "strategy": "LookAhead",
-        "targetUtilizationPercent": 70,
-        "catchUpWithin": "10m",
-        "scaleDown": {"enabled": true, "after": "30m"},
-        "maxRescalesPerDay": 12,
-        "allowStateLoss": false,
-        "writeOverrides": false,
-        "forecast": false,
         "freezes": [{"schedule": "0 9 * * 1-5", "duration": "1h 30m", "timeZone": "UTC"}],
     });
     assert_eq!(orders.object()["spec"], expected);
-    assert_contains(&namespace.kubectl(&["explain", "flinkautoscaler.spec.maxSlots"]), "The most slots");
+    assert_contains(&namespace.kubectl(&["explain", "flinkautoscaler.spec.catchUpWithin"]), "`10m`");
 }
 
 #[test]

@@ -59,6 +59,22 @@ spec:
             {{- range $name, $value := .Values.alerts.labels }}
             - {{ printf "--alert-label=%s=%s" $name $value | quote }}
             {{- end }}
+            {{- range .Values.alerts.resourceLabels }}
+            - --resource-label={{ . }}
+            {{- end }}
+            {{- with .Values.defaults }}
+            {{- $crd := $.Files.Get "files/flinkautoscalers.yaml" | fromYaml }}
+            {{- $fields := (first $crd.spec.versions).schema.openAPIV3Schema.properties.spec.properties }}
+            {{- range keys . }}
+            {{- if not (hasKey $fields .) }}
+            {{- fail (printf "defaults.%s is no field of a FlinkAutoscaler; they are %s" . (keys $fields | sortAlpha | join ", ")) }}
+            {{- end }}
+            {{- end }}
+            - {{ printf "--defaults=%s" (toJson .) | quote }}
+            {{- end }}
+            {{- with .Values.limits }}
+            - {{ printf "--limits=%s" (toJson .) | quote }}
+            {{- end }}
             {{- if .Values.alerts.shareExceptionMessages }}
             - --share-exception-messages
             {{- end }}

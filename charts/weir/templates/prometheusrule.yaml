@@ -33,7 +33,7 @@ spec:
         - alert: Weir{{ $problem }}
           # Without the pod's own labels, an alert stays the same when its job moves to another replica.
           expr: >-
-            max by (namespace, autoscaler, vertex, vertex_id, cause)
+            max by (namespace, autoscaler, vertex, vertex_id, cause{{ range $.Values.alerts.resourceLabels }}, {{ regexReplaceAll "[^a-zA-Z0-9]" . "_" }}{{ end }})
             ({{ eq $problem "Bottleneck" | ternary "weir_vertex_bottleneck" (printf "weir_job_problem{problem=%q}" $problem) }})
           {{- if ne $problem "RolledBack" }}
           for: {{ $.Values.alerts.after }}

@@ -116,6 +116,8 @@ pub struct Policy {
     #[default(Some(1800.0))]
     pub scale_down_after: Option<Seconds>,
     pub max_slots: Option<u32>,
+    /// Among the jobs of a cluster that is short of slots, the higher is served first.
+    pub priority: i32,
     #[default(12)]
     pub max_rescales_per_day: u32,
     pub allow_state_loss: bool,

@@ -47,6 +47,12 @@ impl Config {
         self.options.get(option).map(String::as_str)
     }
 
+    /// An option of Apache's autoscaler, by its name after `job.autoscaler.`, or else by its older name.
+    pub fn of_autoscaler(configuration: &Value, name: &str) -> Option<String> {
+        let prefixes = ["job.autoscaler.", "kubernetes.operator.job.autoscaler."];
+        prefixes.into_iter().find_map(|prefix| Some(spelling(configuration, &format!("{prefix}{name}"))?.text))
+    }
+
     pub fn is(&self, option: &str, value: &str) -> bool {
         self.get(option).is_some_and(|text| text.eq_ignore_ascii_case(value))
     }

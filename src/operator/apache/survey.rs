@@ -1,16 +1,17 @@
 //! The Flink jobs of a cluster, and what each lacks to be rescaled in place, as far as its resource shows.
 
-use kube::Resource as _;
 use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 
 use super::Resources;
 use super::job::Job;
+use super::proposal::Proposals;
 use super::resource::Kind;
-use crate::api::{FlinkAutoscaler, FlinkAutoscalerSpec, Target};
+use crate::api::Target;
 use crate::operator::autoscaler;
 use crate::operator::cache::Cache;
-use crate::operator::cluster::{ApiError, Key};
+use crate::operator::cluster::ApiError;
+use serde_json::Value;
 
 const AUTOSCALER: &str = "FlinkAutoscaler";
 
@@ -28,7 +29,7 @@ pub struct Surveyed {
     pub autoscaler: Option<String>,
     /// A FlinkAutoscaler for a job that has none.
     #[serde(skip)]
-    pub proposal: Option<FlinkAutoscaler>,
+    pub proposal: Option<Value>,
 }
 
 #[derive(Default)]
@@ -58,17 +59,25 @@ impl Survey {
 }
 
 /// Reads only Kubernetes, so it works from wherever kubectl does.
-pub async fn survey(client: &kube::Client, namespace: Option<&str>) -> Result<Survey, ApiError> {
+pub async fn survey(
+    client: &kube::Client,
+    namespace: Option<&str>,
+    selector: Option<&str>,
+) -> Result<Survey, ApiError> {
     let mut survey = Survey::default();
     let resources = Resources::new(client, namespace);
     let autoscalers = Cache::<DynamicObject>::new(client, namespace, &autoscaler::kind());
     let target = |object: &DynamicObject| Target::deserialize(&object.data["spec"]["target"]).unwrap_or_default();
     let targets = autoscalers.read(|all| all.iter().map(|(key, object)| (key.clone(), target(object))).collect());
     let autoscalers = survey.permitted(AUTOSCALER, targets.await)?;
-    let mut taken: Vec<_> = autoscalers.iter().map(|(key, _)| key.clone()).collect();
+    let mut proposals = Proposals { taken: autoscalers.iter().map(|(key, _)| key.clone()).collect() };
 
     for kind in Kind::ALL {
-        for key in survey.permitted(kind.into(), resources.0[kind as usize].keys().await)? {
+        // A job's cluster need not have the job's labels, so `resources` is not narrowed.
+        let chosen = Cache::<DynamicObject>::new(client, namespace, &kind.api_resource()).selecting(selector);
+        for (key, object) in
+            survey.permitted(kind.into(), chosen.read(|all| all.clone().into_iter().collect()).await)?
+        {
             let (missing, notes) = match resources.job(kind, key.clone()).await {
                 Ok(job) if kind == Kind::Deployment && (!job.has_job_spec() || job.resource.is_blue_green_child) => {
                     continue;
@@ -79,7 +88,7 @@ pub async fn survey(client: &kube::Client, namespace: Option<&str>) -> Result<Su
             let autoscaler = autoscalers.iter().find(|(owner, target)| {
                 owner.namespace == key.namespace && Kind::named_by(target) == Some((kind, &key.name))
             });
-            let proposal = autoscaler.is_none().then(|| propose(kind, &key, &mut taken));
+            let proposal = autoscaler.is_none().then(|| proposals.for_resource(kind, &object));
             survey.jobs.push(Surveyed {
                 namespace: key.namespace,
                 kind: kind.into(),
@@ -94,25 +103,6 @@ pub async fn survey(client: &kube::Client, namespace: Option<&str>) -> Result<Su
     }
     survey.jobs.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
     Ok(survey)
-}
-
-/// It gets a name that is not `taken`, so that applying it changes no other FlinkAutoscaler.
-fn propose(kind: Kind, job: &Key, taken: &mut Vec<Key>) -> FlinkAutoscaler {
-    let (mut key, mut suffix) = (job.clone(), 1);
-    while taken.contains(&key) {
-        suffix += 1;
-        key.name = format!("{}-{suffix}", job.name);
-    }
-    let mut target = Target::default();
-    *match kind {
-        Kind::Deployment => &mut target.flink_deployment,
-        Kind::SessionJob => &mut target.flink_session_job,
-        Kind::BlueGreen => &mut target.flink_blue_green_deployment,
-    } = Some(job.name.clone());
-    let mut proposal = FlinkAutoscaler::new(&key.name, FlinkAutoscalerSpec::new(target));
-    proposal.meta_mut().namespace = Some(key.namespace.clone());
-    taken.push(key);
-    proposal
 }
 
 impl Job {

@@ -72,10 +72,16 @@ pub struct Alertmanager {
 
 impl Alertmanager {
     pub fn start() -> Self {
+        Self::with_routes(&json!([]), &[])
+    }
+
+    /// What none of these routes takes goes to its own inbox.
+    pub fn with_routes(routes: &Value, receivers: &[(&str, &Inbox)]) -> Self {
         let inbox = Inbox::start();
+        let receiver = |(name, inbox): &(&str, &Inbox)| json!({"name": name, "webhook_configs": [{"url": inbox.url}]});
         let config = json!({
-            "route": {"receiver": "inbox", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"},
-            "receivers": [{"name": "inbox", "webhook_configs": [{"url": inbox.url}]}],
+            "route": {"receiver": "inbox", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s", "routes": routes},
+            "receivers": receivers.iter().chain([&("inbox", &inbox)]).map(receiver).collect::<Value>(),
         });
         let (process, url) = start("alertmanager", &config, "--storage.path", &["--cluster.listen-address="]);
         Self { url, inbox, _process: process }
