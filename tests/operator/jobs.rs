@@ -40,6 +40,30 @@ fn it_lists_what_each_job_lacks_and_prints_autoscalers_that_the_server_accepts()
 }
 
 #[test]
+fn a_proposal_keeps_the_jobs_labels_and_bounds_and_flags_choose_the_cluster_and_the_jobs() {
+    let (namespace, id) = (Namespace::create(kube(), "carried"), "0dabe1fa721008add94bc8d37b4c0eb3");
+    let bounds = json!({"job.autoscaler": {"vertex.max-parallelism": 24, "vertex.exclude.ids": id},
+        "kubernetes.operator.job.autoscaler.vertex.min-parallelism": "2"});
+    for team in ["shop", "bank"] {
+        let mut job = resource("FlinkDeployment", team, &json!({"job": {}, "flinkConfiguration": bounds}));
+        job["metadata"]["labels"] = json!({"team": team, "app.kubernetes.io/instance": "argo"});
+        namespace.apply(&job);
+    }
+    let (config, context) = (kube().kubeconfig(), kube().kubectl(&["config", "current-context"]).success());
+    let jobs = |context: &str| {
+        let flags = ["--kubeconfig", config.to_str().unwrap(), "--context", context];
+        Weir::run(&[&["jobs", "-n", "carried", "-l", "team=shop", "-o", "yaml"], &flags[..]].concat())
+    };
+    assert_contains(&jobs("no-such-context").failure(), "no-such-context");
+    kube().apply("carried", &jobs(context.trim()).success()).success();
+
+    let all = namespace.get("flinkautoscalers");
+    let [shop] = &all["items"].as_array().unwrap()[..] else { panic!("{all}") };
+    assert_eq!(shop["metadata"]["labels"], json!({"team": "shop"}));
+    assert_eq!(shop["spec"]["vertices"], json!([{"id": id, "scalable": false}, {"name": "*", "min": 2, "max": 24}]));
+}
+
+#[test]
 fn a_user_who_may_read_only_flink_deployments_in_one_namespace_gets_those_and_is_told_what_is_left_out() {
     let namespace = Namespace::create(kube(), "few-rights");
     let adaptive = json!({"jobmanager.scheduler": "adaptive"});

@@ -9,6 +9,7 @@ mod broker;
 mod chart;
 mod docs;
 mod faults;
+mod fleet;
 mod history;
 mod install;
 mod jobs;
