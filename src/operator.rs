@@ -19,6 +19,7 @@ mod deploys;
 mod durability;
 mod events;
 mod hpa;
+mod ledger;
 mod pending_pods;
 mod record;
 mod releases;
