@@ -5,9 +5,9 @@ use serde::Serialize;
 use super::watch::Watch;
 use crate::control::Flink;
 use crate::engine::{
-    CatchUp, Cluster, Estimate, Facts, Limits, Load, Measurement, Policy, Prediction, ProblemKind, Reason, Request,
-    Selector, Sizing, SlotGroups, Unit, Workings, fewer_restarts, per_vertex, predict, tenths, vertex_names,
-    with_catching_up, words,
+    COUNTING_ERROR, CatchUp, Cluster, Estimate, Facts, Limits, Load, Measurement, Policy, Prediction, ProblemKind,
+    Reason, Request, Selector, Sizing, SlotGroups, Unit, Workings, fewer_restarts, per_vertex, predict, tenths,
+    vertex_names, with_catching_up, words,
 };
 
 /// The amounts of burst that are shown, besides none.
@@ -69,6 +69,13 @@ pub struct Burst {
     pub cost_per_hour: f64,
     /// Until the upper bound.
     pub cost: Option<f64>,
+}
+
+impl Answer {
+    /// Whether these sizes would ever catch up with the load.
+    pub fn carries_the_load(&self) -> bool {
+        self.vertices.iter().all(|vertex| vertex.utilization.is_none_or(|share| share <= 1.0 + COUNTING_ERROR))
+    }
 }
 
 /// Measures two warm intervals, and answers from them. The error is a sentence.

@@ -36,8 +36,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (store, mut period) = (args.past.store()?, args.past.period()?);
     let mut gaps = Gaps::default();
     let jobs = gaps.warn(store.jobs().await?);
-    if args.past.job.is_none() && jobs.len() > 1 && args.output == Output::Table {
-        super::print(&timeline::jobs(jobs.iter().map(|(job, &last)| (&*job.name, last))))?;
+    if args.past.job.is_none() && jobs.len() > 1 && args.output != Output::Csv {
+        let all = jobs.iter().map(|(job, &last)| (&*job.name, last));
+        super::print(&if args.output == Output::Table { timeline::jobs(all) } else { export::jobs(all) })?;
         return Ok(ExitCode::SUCCESS);
     }
     let job = choose(jobs.keys(), args.past.job.as_deref())?;

@@ -15,10 +15,15 @@ use crate::report::outlook;
 const EXAMPLES: &str = "\
 With neither --parallelism nor --rate, it takes the sizes that Weir would choose now.
 
+Exit status: 0 the sizes carry the load, 1 error, 2 usage, 3 no size within the job's bounds can. With --parallelism it
+is 0 whatever those sizes carry.
+
 Examples:
   weir predict --url localhost:8081 --parallelism enrich=12
   weir predict --url localhost:8081 --rate 50000 --history weir.db
   weir predict --url localhost:8081 --own-slots 16 --slot-hour-price 0.04";
+
+const CANNOT_CARRY: u8 = 3;
 
 /// Say what a rescale would cost: slots, downtime and the time to catch up
 #[derive(clap::Args)]
@@ -63,5 +68,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let question = Question { sizes: args.parallelism, rate: args.rate, tariff: args.tariff.tariff() };
     let answer = ask(&mut watch, &question).await.map_err(anyhow::Error::msg)?;
     args.output.print(&outlook::prediction(&name, &answer), &answer)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(if answer.carries_the_load() || !question.sizes.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::from(CANNOT_CARRY)
+    })
 }

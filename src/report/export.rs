@@ -111,6 +111,12 @@ fn text(text: &str) -> String {
     words::printable(text, usize::MAX).split(';').map(guard).collect::<Vec<_>>().join(";")
 }
 
+/// What a history holds, where it holds several jobs.
+pub fn jobs<'a>(jobs: impl Iterator<Item = (&'a str, Seconds)>) -> String {
+    let jobs: Value = jobs.map(|(name, last)| json!({"job": name, "lastRecord": timestamp(last)})).collect();
+    format!("{:#}", json!({"jobs": jobs}))
+}
+
 #[cfg(test)]
 mod tests {
     use super::text;
