@@ -16,6 +16,7 @@ mod diagnose;
 mod estimate;
 mod explain;
 mod gate;
+mod neighbours;
 mod observe;
 mod plan;
 mod problems;

@@ -6,6 +6,7 @@ mod checkpoint_stats;
 mod checkpoint_times;
 mod client;
 mod clock;
+mod deploys;
 mod error;
 mod examiner;
 mod facts;

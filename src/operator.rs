@@ -27,6 +27,7 @@ mod rescale_budget;
 mod rivals;
 mod secrets;
 mod shards;
+mod slot_accounts;
 mod status;
 mod status_problems;
 mod supervisor;
@@ -53,6 +54,7 @@ use self::cluster::ApiError;
 use self::context::Context;
 use self::rescale_budget::RescaleBudget;
 use self::shards::{Membership, Share};
+use self::slot_accounts::SlotAccounts;
 use crate::alert;
 use crate::api::Fleet;
 use crate::board::Roster;
@@ -69,6 +71,7 @@ pub struct Settings {
     /// Where the replicas meet. Without it this is the only one.
     pub lease: Option<Key>,
     pub max_concurrent_rescales: usize,
+    pub takes_slots_across_namespaces: bool,
     pub paused: bool,
     pub alerts: Arc<alert::Settings>,
     pub archive: Option<Arc<Archive>>,
@@ -123,6 +126,7 @@ impl Operator {
             hpas: Cache::new(&client, namespace, &ApiResource::erase::<HorizontalPodAutoscaler>(&()))
                 .failing_once_forbidden(),
             share: membership.as_ref().map_or_else(|| watch::channel(Share::default()).1, Membership::share),
+            slot_accounts: SlotAccounts::new(leases.clone(), group.clone(), settings.takes_slots_across_namespaces),
             rescale_budget: RescaleBudget::new(settings.max_concurrent_rescales, leases, group),
             client,
         };

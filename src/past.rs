@@ -198,7 +198,8 @@ pub struct Note {
 impl Note {
     /// Whether it tells of a request that restarts the job.
     pub fn is_rescale(&self) -> bool {
-        let rescales = [Reason::ScalingUp, Reason::ScalingDown, Reason::Restoring, Reason::RollingBack];
+        let rescales =
+            [Reason::ScalingUp, Reason::ScalingDown, Reason::Restoring, Reason::GivingWay, Reason::RollingBack];
         rescales.iter().any(|reason| reason.to_string() == self.reason)
     }
 }

@@ -10,6 +10,8 @@ mod pods;
 mod rig;
 #[cfg(test)]
 mod scenario;
+#[cfg(test)]
+mod session;
 mod shape;
 #[cfg(test)]
 mod snapshot;
@@ -19,4 +21,6 @@ pub use cluster::{REFRESH_EVERY, Refresh, SimCluster, Tick};
 pub use kafka::Kafka;
 #[cfg(test)]
 pub use rig::{Sent, Sim};
+#[cfg(test)]
+pub use session::Session;
 pub use shape::{Shape, Stage};

@@ -170,8 +170,7 @@ impl Episodes {
 
 impl Episode {
     fn begin(subject: Subject, message: String, now: Seconds) -> Self {
-        // A rollback is a fact, not a measurement that may waver.
-        let stage = if subject.problem == ProblemKind::RolledBack { Stage::Fired } else { Stage::Suspected };
+        let stage = if subject.problem.is_a_deed() { Stage::Fired } else { Stage::Suspected };
         let told = BTreeMap::new();
         Self { subject, message, since: now.floor(), ended: None, rescale: None, told, stage, weight: 0.0, lasted: 0.0 }
     }

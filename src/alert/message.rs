@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Kind;
 use super::episodes::{Episode, Phase};
 use crate::board::Owner;
-use crate::engine::{ProblemKind, Seconds, Subject, words};
+use crate::engine::{Seconds, Subject, words};
 
 /// Alertmanager ends an alert that it has not heard of for this long. A restart of Weir takes less.
 const EXPIRES_AFTER: Seconds = 900.0;
@@ -29,7 +29,7 @@ impl Episode {
             None => format!("{}.", self.message),
         };
         match &self.rescale {
-            _ if self.subject.problem == ProblemKind::RolledBack => story,
+            _ if self.subject.problem.is_a_deed() => story,
             Some(rescale) => format!("{story} Weir rescaled {rescale}."),
             None => format!("{story} Nothing was changed by Weir."),
         }

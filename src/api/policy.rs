@@ -13,9 +13,10 @@ use crate::engine::{self, Policy, Seconds, Selector};
 
 const PAUSED: &str = "weir.dev/paused";
 const RESET: &str = "weir.dev/reset";
+const RELEASE: &str = "weir.dev/release";
 pub(crate) const APPROVE: &str = "weir.dev/approve";
 /// Every annotation that Weir reads.
-pub(super) const ANNOTATIONS: [&str; 3] = [PAUSED, RESET, APPROVE];
+pub(super) const ANNOTATIONS: [&str; 4] = [PAUSED, RESET, APPROVE, RELEASE];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{field}: {problem}")]
@@ -89,6 +90,7 @@ impl FlinkAutoscaler {
             // Whoever writes "True" or "yes" means to pause.
             paused: self.annotations().get(PAUSED).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
                 || unknown_annotation.is_some(),
+            is_released: self.annotations().get(RELEASE).is_some_and(|value| value.eq_ignore_ascii_case("true")),
             unknown_annotation,
             mistake: mistakes.0.first().map(ToString::to_string),
             approval: self.annotations().get(APPROVE).map(|id| id.trim().to_owned()).filter(|id| !id.is_empty()),

@@ -62,6 +62,10 @@ pub struct Args {
     #[arg(long, value_name = "COUNT", default_value = "5")]
     max_concurrent_rescales: NonZeroUsize,
 
+    /// On a shared Flink cluster, let a job take slots that a job of lower priority in another namespace needs
+    #[arg(long)]
+    take_slots_across_namespaces: bool,
+
     /// Rescale nothing, but go on watching and recommending
     #[arg(long)]
     paused: bool,
@@ -120,6 +124,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         allowed_hosts: args.allow_host,
         lease: args.lease,
         max_concurrent_rescales: args.max_concurrent_rescales.get(),
+        takes_slots_across_namespaces: args.take_slots_across_namespaces,
         paused: args.paused,
         alerts: args.alerts.settings()?,
     };

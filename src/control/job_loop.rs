@@ -103,6 +103,9 @@ impl JobLoop {
         } else {
             self.last_seen = Some(flink.now());
         }
+        if let Some(Seen { slot_entry: Some(entry), .. }) = &seen {
+            actuator.claim_slots(entry).await;
+        }
         if let Some(Seen { workings: Some(workings), .. }) = &seen {
             self.tracker.keep(workings);
         }

@@ -1,6 +1,6 @@
 //! All that a job's loop needs of the world: a clock, Flink, a place for its memory, and a way to carry out a rescale.
 
-use crate::engine::{Environment, Examination, Memory, Policy, Rescale, Signs};
+use crate::engine::{Environment, Examination, Memory, Policy, Rescale, Signs, SlotEntry};
 use crate::engine::{Facts, Failure, Finding, JobName, Moment, Observation, Reads, Requirements, Sample, Seconds};
 use crate::flink::{Depth, Flame, Threads};
 
@@ -85,9 +85,12 @@ pub trait Actuator {
 
     /// Gets what a rescale that the gate has let through still needs, such as slots. It is called before the intent is stored.
     /// An error holds the rescale, which is then proposed again at each sample.
-    async fn prepare(&mut self, _: &Rescale) -> Result<(), Finding> {
+    async fn prepare(&mut self, _: &Rescale, _: Option<&SlotEntry>) -> Result<(), Finding> {
         Ok(())
     }
+
+    /// Enters the job's claim in the account of its cluster's slots.
+    async fn claim_slots(&mut self, _: &SlotEntry) {}
 
     /// What the owner asks for at this moment, read anew from where it is written. It is called last before a request.
     async fn reread(&mut self) -> Result<Policy, Finding>;

@@ -3,7 +3,7 @@
 use super::{Actuator, Flink, Keeper, RequestError};
 use crate::engine::{
     Action, CHECKPOINT_WAIT, Decision, Direction, Environment, Finding, Inputs, Intent, Memory, Moment, Observation,
-    Policy, Reads, Reason, Report, Rescale, Sample, Seconds, Tracker, Workings,
+    Policy, Reads, Reason, Report, Rescale, Sample, Seconds, Sharing, SlotEntry, Tracker, Workings,
 };
 use crate::flink::Depth;
 
@@ -24,6 +24,7 @@ pub struct Seen {
     /// Of the last decision, as is `allows_upkeep`.
     pub workings: Option<Box<Workings>>,
     pub allows_upkeep: bool,
+    pub slot_entry: Option<SlotEntry>,
 }
 
 pub struct Step<'a, F, K, A> {
@@ -41,7 +42,7 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
     /// Leaves what it observed in `seen`, however it ends. The error says why it ended early.
     pub async fn run(&mut self, depth: Depth, is_thorough: bool, seen: &mut Option<Seen>) -> Result<(), Finding> {
         let observation = self.flink.observe(depth).await?;
-        let seen = seen.insert(Seen { observation, workings: None, allows_upkeep: false });
+        let seen = seen.insert(Seen { observation, workings: None, allows_upkeep: false, slot_entry: None });
         if let Ok(sample) = &mut seen.observation.sample {
             let due = self.tracker.read(&seen.observation.submission, sample);
             self.flink.read(sample, if is_thorough { all_subtasks(sample) } else { due }).await?;
@@ -60,7 +61,8 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
         decision.report.events.splice(0..0, news);
         let is_pressed =
             decision.report.assessment.as_ref().is_some_and(|assessment| !assessment.bottlenecks.is_empty());
-        if decision.action.is_some() || (is_pressed && depth == Depth::Routine) {
+        let is_contended = self.environment.sharing.as_ref().is_some_and(Sharing::is_contended);
+        if decision.action.is_some() || ((is_pressed || is_contended) && depth == Depth::Routine) {
             // Nothing is done on old facts, or with a vertex's subtasks unseen.
             if let (Ok(sample), Some(_)) = (&mut seen.observation.sample, &decision.action) {
                 self.flink.read(sample, all_subtasks(sample)).await?;
@@ -75,7 +77,7 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
             let decided = self.flink.now();
             let Some(action) = self.accept(decision, seen).await? else { break };
             if let Action::CheckpointFirst(rescale) | Action::Rescale(rescale) = &action
-                && let Err(why) = self.actuator.prepare(rescale).await
+                && let Err(why) = self.actuator.prepare(rescale, seen.slot_entry.as_ref()).await
             {
                 self.report.finding = why.instead_of(&rescale.finding);
                 break;
@@ -85,6 +87,8 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
                 Action::Checkpoint => self.checkpoint(0.0, None).await?,
                 Action::CheckpointFirst(rescale) => self.checkpoint(CHECKPOINT_WAIT, Some(rescale)).await?,
                 Action::Rescale(rescale) => {
+                    // What was booked must stand, also if the step ends before it can decide again.
+                    seen.slot_entry = None;
                     self.send(rescale, decided).await?;
                     sent = Some(self.report.finding.clone());
                 }
@@ -126,7 +130,7 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
         (self.report.assessment, self.report.warnings) = (decision.report.assessment, decision.report.warnings);
         self.report.plan = decision.report.plan;
         (self.report.found, self.report.undecided) = (decision.report.found, decision.report.undecided);
-        seen.workings = decision.workings;
+        (seen.workings, seen.slot_entry) = (decision.workings, decision.slot_entry);
         self.keep(decision.memory).await?;
         seen.allows_upkeep = decision.allows_upkeep;
         self.report.finding = decision.report.finding;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     Approval, Bounds, Checkpoints, DAY, Diagnosis, Estimate, Finding, Gate, Intent, LastRescale, Limits, Measurement,
-    Memory, Observation, Plan, Proposal, Purpose, Reason, Report, Requirements, Safety, SlotGroups, summary,
+    Memory, Observation, Plan, Proposal, Purpose, Reason, Report, Requirements, Safety, SlotEntry, SlotGroups, summary,
 };
 
 pub struct Decision {
@@ -14,6 +14,8 @@ pub struct Decision {
     pub memory: Memory,
     /// Whether the gate lets changes be made around the job, with no rescale under way.
     pub allows_upkeep: bool,
+    /// For the account of a shared cluster.
+    pub slot_entry: Option<SlotEntry>,
     pub workings: Option<Box<Workings>>,
 }
 
@@ -25,6 +27,7 @@ pub struct Workings {
     pub diagnosis: Diagnosis,
     pub limits: Limits,
     pub plan: Plan,
+    pub slot_entry: Option<SlotEntry>,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +59,13 @@ pub struct Rescale {
 pub struct SlotChange {
     pub held: u32,
     pub wanted: u32,
+}
+
+impl SlotChange {
+    /// For a job that holds this many, which can be fewer than [`Self::held`] assumes.
+    pub fn applied_to(self, holds: u32) -> u32 {
+        (holds + self.wanted).saturating_sub(self.held).max(1)
+    }
 }
 
 impl Rescale {

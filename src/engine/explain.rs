@@ -5,6 +5,7 @@ mod assessment;
 mod bottleneck;
 mod finding;
 mod gate;
+mod holders;
 mod misfit;
 mod news;
 mod plan;
@@ -17,6 +18,6 @@ mod task_managers;
 mod trouble;
 
 pub use self::{
-    approval::*, assessment::*, bottleneck::*, finding::*, misfit::*, news::*, plan::*, problem::*, remedies::*,
-    restart::*, rollout::*, safety::*, task_managers::*,
+    approval::*, assessment::*, bottleneck::*, finding::*, holders::*, misfit::*, news::*, plan::*, problem::*,
+    remedies::*, restart::*, rollout::*, safety::*, task_managers::*,
 };

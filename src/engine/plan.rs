@@ -3,8 +3,10 @@
 mod ahead;
 mod bounds;
 mod catch_up;
+mod dealing;
 mod limits;
 mod misfits;
+mod neighbours;
 mod offer;
 mod planner;
 mod prediction;
@@ -17,6 +19,6 @@ mod staging;
 mod why;
 
 pub use self::{
-    ahead::*, bounds::*, catch_up::*, limits::*, misfits::*, offer::*, planner::*, prediction::*, proposals::*,
-    room::*, scale_down::*, scale_up::*, sizing::*, staging::*, why::*,
+    ahead::*, bounds::*, catch_up::*, dealing::*, limits::*, misfits::*, neighbours::*, offer::*, planner::*,
+    prediction::*, proposals::*, room::*, scale_down::*, scale_up::*, sizing::*, staging::*, why::*,
 };

@@ -5,8 +5,8 @@ use super::{
     Reason, Seconds, Severity,
 };
 
-/// A rollback is over in a moment. It counts as a problem for long enough to be noticed.
-const ROLLBACK_SHOWS_FOR: Seconds = 900.0;
+/// A rescale that people must hear of is over in a moment. It counts as a problem for long enough to be noticed.
+const DEED_SHOWS_FOR: Seconds = 900.0;
 /// Those nearest to the sources.
 const MOST_BOTTLENECKS: usize = 3;
 
@@ -135,12 +135,13 @@ impl Report {
                 problem.invitation = Some(plan.invitation.clone());
             }
         }
-        if let Some(last) = self.last_rescale.as_ref().filter(|last| self.at - last.at < ROLLBACK_SHOWS_FOR)
-            && last.reason == Reason::RollingBack
+        if let Some(last) = self.last_rescale.as_ref().filter(|last| self.at - last.at < DEED_SHOWS_FOR)
+            && matches!(last.reason, Reason::RollingBack | Reason::GivingWay)
         {
+            let kind = if last.reason == Reason::GivingWay { ProblemKind::SlotsTaken } else { ProblemKind::RolledBack };
             let event = self.events.iter().find(|event| event.reason == last.reason).cloned();
             let why = event.unwrap_or_else(|| last.reason.because(&last.summary));
-            problems.push(Problem::new(ProblemKind::RolledBack, Severity::Warning, None, &why));
+            problems.push(Problem::new(kind, Severity::Warning, None, &why));
         }
         problems
     }
@@ -160,7 +161,7 @@ impl Report {
                 self.finding.reason != Reason::CatchingUp && (!all.inconclusive || !all.bottlenecks.is_empty())
             }
             (ProblemKind::Lagging, Some(all)) => all.lag_seconds.is_some(),
-            (ProblemKind::RolledBack, None) => self.last_rescale.is_some(),
+            (_, None) if kind.is_a_deed() => self.last_rescale.is_some(),
             (_, assessment) => assessment.is_some(),
         }
     }

@@ -26,6 +26,7 @@ mod random_jobs;
 mod replay;
 mod safety;
 mod setbacks;
+mod shared_cluster;
 mod sizing;
 mod verification;
 

@@ -4,10 +4,11 @@ use super::adopt::Drift;
 use super::{
     Action, Assessment, Checkup, Decision, Diagnosis, Direction, Doubts, Environment, Estimate, Examination, Facts,
     Finding, Gate, Intent, JobProblem, Judgement, LastRescale, Limits, Measurement, Memory, Meter, Mode, Model, Moment,
-    Motive, News, NoForecast, Observation, Plan, PodTime, Policy, Proposed, Reads, Reason, Report, Requests,
+    Motive, News, NoForecast, Observation, Order, Plan, PodTime, Policy, Proposed, Reads, Reason, Report, Requests,
     RestartCost, Restarts, Room, Safety, Sample, Seconds, Sightings, Signs, Stopwatch, Submission, Trends, Unmeasured,
     Verdict, Workings, act, adopt, approval, checkpoint_in_doubt, count_restart, doubts, exact_backlog, examine,
-    follow, judge, left_alone, measure_downtime, misfits, ordered, problems, restarts, saving, subtasks_due,
+    follow, judge, left_alone, measure_downtime, misfits, neighbours, ordered, problems, restarts, saving, slot_claim,
+    subtasks_due,
 };
 
 /// Stored costs are rewritten at most this often.
@@ -198,7 +199,8 @@ impl Tracker {
             events.push(news.clone());
         }
         let job = workings.as_ref().ok().map(|workings| &workings.job);
-        let order = environment.order.as_ref().map(|order| ordered(order, job, &memory));
+        let release = policy.is_released.then(|| Order::back_to_submitted(&memory));
+        let order = environment.order.as_ref().or(release.as_ref()).map(|order| ordered(order, job, &memory));
         let (finding, action) = match (&memory.intent, drift, order, &workings) {
             (Some(intent), ..) => {
                 let judgement = match &workings {
@@ -214,6 +216,10 @@ impl Tracker {
                 outcome
             }
             (None, Drift::Repair(proposal), ..) => act::propose(&gate, proposal, |changes| News::LandedLate(changes)),
+            (None, _, Some(Some(proposal)), _) if release.is_some() => {
+                act::propose(&gate, proposal, |changes| News::Releasing(changes))
+            }
+            (None, _, Some(None), Ok(_)) if release.is_some() => (News::Released.finding(), None),
             (None, _, Some(Some(proposal)), _) => act::propose(&gate, proposal, |changes| News::Ordered(changes)),
             (None, _, Some(None), Ok(_)) => (News::OrderMet.finding(), None),
             (None, _, None, Ok(workings)) => act::carry_out(&gate, workings),
@@ -233,7 +239,7 @@ impl Tracker {
         warnings.extend(assessment.as_ref().and_then(|all| all.lagging(policy.catch_up_within, &finding)));
         warnings.extend(ignored);
         let plan = kept.offer.as_ref().zip(command).map(|(offer, command)| Proposed::of(offer, command));
-        let report = Report {
+        let mut report = Report {
             assessment,
             warnings,
             events,
@@ -242,7 +248,9 @@ impl Tracker {
             undecided: troubles.undecided,
             ..Report::of(finding, now)
         };
-        Decision { report, action, memory: kept, allows_upkeep, workings: workings.ok().map(Box::new) }
+        neighbours::name_holders(&mut report, observation, environment);
+        let slot_entry = neighbours::entry(&gate, workings.as_ref().ok());
+        Decision { report, action, memory: kept, allows_upkeep, slot_entry, workings: workings.ok().map(Box::new) }
     }
 
     /// The stages that need a measurement, in their order. The error says why there is none.
@@ -259,16 +267,30 @@ impl Tracker {
         let estimate = Estimate::of(&job, model, restarts, policy, memory);
         let diagnosis = Diagnosis::of(&job, &estimate, &self.sightings);
         let room = Room::of(observation, sample, environment.is_elastic(&facts.cluster), policy, memory);
-        let limits = Limits::of(&job, &estimate, &diagnosis, &safety.groups, room, policy);
-        let plan = Plan::of(&job, &estimate, &diagnosis, &limits, policy, &environment.priors, &self.trends);
-        Ok(Workings { job, safety, estimate, diagnosis, limits, plan })
+        let mut limits = Limits::of(&job, &estimate, &diagnosis, &safety.groups, room, policy);
+        let plan_within =
+            |limits: &Limits| Plan::of(&job, &estimate, &diagnosis, limits, policy, &environment.priors, &self.trends);
+        let (plan, slot_entry) = match environment.sharing.as_ref().filter(|_| limits.room.is_fixed()) {
+            None => (plan_within(&limits), None),
+            Some(sharing) => {
+                limits.room.allow(facts.cluster.slots);
+                let claim = slot_claim(&job, &estimate, &limits, &plan_within(&limits), memory.intent.as_ref());
+                let entry = sharing.entry(&claim, observation, policy, now);
+                let share = sharing.account.share_of(&entry);
+                limits.room.allow(share.to_plan_with(entry.claim.holds));
+                let mut plan = plan_within(&limits);
+                plan.keep_to(share, &job, &estimate, &limits);
+                (plan, Some(entry))
+            }
+        };
+        Ok(Workings { job, safety, estimate, diagnosis, limits, plan, slot_entry })
     }
 }
 
 fn warnings(gate: &Gate, workings: Option<&Workings>) -> Vec<Finding> {
     let failing = if gate.observation.sample.is_ok() { gate.failing_checkpoints() } else { None };
     let mut warnings: Vec<Finding> = gate.obstacles().chain(failing).map(|hold| hold.finding()).collect();
-    if let Some(Workings { job, safety, estimate, diagnosis, limits, plan }) = workings {
+    if let Some(Workings { job, safety, estimate, diagnosis, limits, plan, .. }) = workings {
         let is_undoing = gate.memory.intent.is_some() && !gate.memory.is_on_trial();
         // While the slots that were asked for are missing, a higher limit would not help.
         let limit = if is_undoing || gate.memory.awaited_slots().is_some() { None } else { plan.shortfall }

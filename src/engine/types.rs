@@ -18,6 +18,7 @@ mod problem;
 mod proposal;
 mod reason;
 mod rescale_cost;
+mod slot_account;
 mod slot_groups;
 mod statistics;
 mod stored;
@@ -27,5 +28,5 @@ mod units;
 pub use self::{
     approval::*, capacity_curve::*, chain::*, change::*, checkpoints::*, curve::*, environment::*, examination::*,
     graph::*, identity::*, memory::*, observation::*, policy::*, problem::*, proposal::*, reason::*, rescale_cost::*,
-    slot_groups::*, statistics::*, stored::*, task_managers::*, units::*,
+    slot_account::*, slot_groups::*, statistics::*, stored::*, task_managers::*, units::*,
 };

@@ -10,7 +10,7 @@ use super::release::release;
 use super::replies::{
     Aggregate, CheckpointConfig, CheckpointEntry, CheckpointStats, Overview, Requirement, TaskManagerDetails,
 };
-use super::{Error, Job, restart_strategy};
+use super::{Error, Job, deploys, restart_strategy};
 use crate::engine::{
     Bounds, Checkpoints, Cluster, CpuLoad, Facts, Finding, JobGraph, MOST_SUBTASKS, Reason, Release, Requirements,
     Seconds, Version, words,
@@ -107,16 +107,22 @@ impl Settings {
             cluster.heap_per_slot = heap_per_slot(job).await?;
         }
         let failures = job.recent_failures(failed_tasks, clock).await?;
+        if cluster.is_shared && graph.is_some_and(|graph| graph.vertices().any(|one| one.slot_group.is_none())) {
+            cluster.job_slots = slots_of(job).await?;
+        }
+        let mut kept_slots = Vec::new();
         if closely {
             cluster.cpu = cpu_load(job).await?;
-            if cluster.is_shared && graph.is_some_and(|graph| graph.vertices().any(|one| one.slot_group.is_none())) {
-                cluster.job_slots = slots_of(job).await?;
+            if !self.elastic && cluster.free_slots > 0 {
+                kept_slots = deploys::kept_slots(&job.client).await?;
             }
         }
         let requirements = self.requirements(job, graph).await?;
         Ok(Facts {
             requirements,
             cluster,
+            kept_slots,
+            waits_for_slots: false,
             checkpoints,
             failures,
             restart_attempts: self.restart_attempts,

@@ -23,10 +23,17 @@ pub struct JobList {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct JobEntry {
     pub jid: String,
     pub name: String,
     pub state: String,
+    #[serde(default)]
+    pub start_time: f64,
+    #[serde(default)]
+    pub end_time: f64,
+    #[serde(default)]
+    pub duration: f64,
 }
 
 #[derive(Deserialize)]

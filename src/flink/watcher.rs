@@ -22,8 +22,8 @@ use super::replies::{JobDetails, Overview, VertexDetails};
 use super::source_metrics::SourceNames;
 use super::{Clock, Error, Job, LegacySources, sample};
 use crate::engine::{
-    Checkpoints, Examination, Facts, Finding, Moment, Observation, Reader, Reason, Sample, Seconds, Signs, Submission,
-    run_age,
+    A_FEW_SAMPLES, Checkpoints, Examination, Facts, Finding, Moment, Observation, Reader, Reason, Sample, Seconds,
+    Signs, Submission, run_age,
 };
 
 /// How long Flink gets to fetch from its TaskManagers, and how much longer if that was not enough.
@@ -59,6 +59,8 @@ pub struct Watcher {
     facts: Option<(Facts, Option<u64>, Moment)>,
     /// When the last checkpoint that Weir waited for began and completed. Flink's statistics show it seconds later.
     own_checkpoint: Option<(Moment, Moment)>,
+    /// Since when Flink has been looking for slots to start the job on.
+    unplaced_since: Option<Moment>,
     examiner: Examiner,
     failed_tasks: FailedTasks,
 }
@@ -80,6 +82,7 @@ impl Watcher {
             hosts,
             facts,
             own_checkpoint,
+            unplaced_since: None,
             examiner: Examiner::default(),
             failed_tasks: FailedTasks::default(),
         })
@@ -190,6 +193,7 @@ impl Watcher {
             return Err(Error::JobNotFound(format!("the job has ended as {}", details.state)));
         }
         self.clock.follow_flink(details.now);
+        self.unplaced_since = (details.state == "CREATED").then(|| self.unplaced_since.unwrap_or(self.clock.now()));
         self.failed_tasks.note(&self.job, &details).await.ok();
         let sample = match sample::not_ready(&details) {
             Some(why) if why.reason == Reason::NotRescalable => return Err(Error::NotReady(why)),
@@ -227,6 +231,7 @@ impl Watcher {
         let graph = self.last.as_ref().map(|sample| &*sample.graph);
         let mut facts =
             self.settings.facts(&self.job, graph, &self.failed_tasks, self.clock, depth == Depth::Close).await?;
+        facts.waits_for_slots = self.unplaced_since.is_some_and(|since| self.clock.now() - since > A_FEW_SAMPLES);
         facts.checkpoints.iter_mut().for_each(|checkpoints| self.add_own_checkpoint(checkpoints));
         let (run, now) = (self.last.as_ref().map(|sample| sample.run), self.clock.now());
         // The sources' names are listed anew whenever this time runs out, so a close look must not keep resetting it.

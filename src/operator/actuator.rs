@@ -6,11 +6,12 @@ use super::apache::{self, Sizes};
 use super::cluster::Key;
 use super::context::Context;
 use super::shards::NOT_OWNER;
+use super::slot_accounts::Seat;
 use super::task_managers::{Place, TaskManagers};
 use super::{record, rivals};
 use crate::api::{FlinkAutoscalerSpec, Mode};
 use crate::control::{self, Flink, RequestError};
-use crate::engine::{Environment, Finding, Policy, Reason, Rescale};
+use crate::engine::{Environment, Finding, Policy, Reason, Rescale, SlotEntry};
 use crate::flink;
 
 pub struct Actuator<'a> {
@@ -18,6 +19,8 @@ pub struct Actuator<'a> {
     pub key: &'a Key,
     pub spec: &'a FlinkAutoscalerSpec,
     pub flink: flink::Client,
+    /// Where Weir manages other jobs on the same cluster.
+    pub seat: Option<&'a Seat>,
     /// As it was when the step began.
     pub managed: Option<&'a apache::Job>,
     /// Another release of Weir that serves the job too.
@@ -29,7 +32,7 @@ pub struct Actuator<'a> {
 }
 
 impl control::Actuator for Actuator<'_> {
-    /// It reads only the watches.
+    /// It reads only the watches, and the account of a shared cluster.
     async fn survey(&mut self, environment: &mut Environment) {
         let Self { context, key, spec, managed, .. } = *self;
         // A step takes seconds, in which the target may have moved on.
@@ -56,23 +59,36 @@ impl control::Actuator for Actuator<'_> {
         environment.elastic =
             supply.map(|(is_elastic, _)| is_elastic).or(managed.map(|job| job.is_elastic(spec.write_overrides)));
         environment.least_task_managers = supply.map_or(0, |(_, least)| least);
+        environment.sharing = match self.seat {
+            Some(seat) => Some(seat.sharing(key).await),
+            None => None,
+        };
         environment.rival.clone_from(&self.other_release);
         if (spec.mode == Mode::Auto || self.is_approved) && environment.rival.is_none() {
             environment.rival = rivals::find(context, key, &spec.target, managed).await;
         }
     }
 
-    async fn prepare(&mut self, rescale: &Rescale) -> Result<(), Finding> {
+    async fn prepare(&mut self, rescale: &Rescale, entry: Option<&SlotEntry>) -> Result<(), Finding> {
         let Self { context, key, .. } = *self;
         if rescale.is_correction {
             return Ok(());
         }
         if let Some(slots) = rescale.slots {
             let place = Place { context, key, flink: &self.flink };
+            if let Some((seat, entry)) = self.seat.zip(entry) {
+                seat.book(entry, slots.applied_to(entry.claim.holds)).await?;
+            }
             self.task_managers.provide(place, slots.wanted.saturating_sub(slots.held)).await?;
         }
         *self.may_hold_rescale_budget = true;
         context.rescale_budget.take(key).await
+    }
+
+    async fn claim_slots(&mut self, entry: &SlotEntry) {
+        if let Some(seat) = self.seat.filter(|_| self.context.share.borrow().may_act_on(self.key)) {
+            seat.enter(entry).await;
+        }
     }
 
     /// From the API server itself: the watch may be behind, as after Weir's process was stopped.

@@ -12,6 +12,7 @@ use super::cluster::Key;
 use super::hpa::Hpa;
 use super::rescale_budget::RescaleBudget;
 use super::shards::Share;
+use super::slot_accounts::SlotAccounts;
 use crate::alert;
 use crate::api::FlinkAutoscalerStatus;
 use crate::board::{Owner, Roster};
@@ -30,6 +31,7 @@ pub struct Context {
     pub apache: apache::Resources,
     pub hpas: Cache<Hpa>,
     pub share: watch::Receiver<Share>,
+    pub slot_accounts: SlotAccounts,
     pub rescale_budget: RescaleBudget,
 }
 

@@ -17,6 +17,7 @@ use super::events::Events;
 use super::record::{Progress, Record};
 use super::releases::{self, Roll};
 use super::secrets::{self, Secrets};
+use super::slot_accounts::Seat;
 use super::status::{self, Damper, Outcome};
 use super::task_managers::{Place, TaskManagers};
 use super::{address, apache, durability};
@@ -37,6 +38,8 @@ struct Link {
     selector: Option<String>,
     flink: LiveFlink,
     job_loop: JobLoop,
+    /// An account that is only in memory lasts while a job has a seat at it.
+    seat: Option<Seat>,
 }
 
 pub struct Task {
@@ -196,7 +199,9 @@ impl Task {
         let Key { namespace, name } = &self.key;
         let command = || format!("kubectl annotate --overwrite -n {namespace} flinkautoscaler {name} {APPROVE}=");
         link.job_loop.environment.approve_with.get_or_insert_with(command);
+        link.seat = context.slot_accounts.seat(&context.autoscalers, &self.key, &address::canonical(&link.url)).await;
         let mut actuator = Actuator {
+            seat: link.seat.as_ref(),
             is_approved: link.job_loop.memory.is_approved(policy.approval.as_deref()),
             context: &context,
             key: &self.key,
@@ -254,7 +259,7 @@ impl Task {
         job_loop.shares_exceptions = self.context.alerts.shares_exceptions;
         let key = || Some(JobKey::within(&self.key.namespace, &self.key.name));
         job_loop.recorder = self.context.archive.as_ref().map(|archive| Recorder::new(archive, key()));
-        Ok(Link { flink: LiveFlink::new(client, selector.clone()), url, selector, job_loop })
+        Ok(Link { flink: LiveFlink::new(client, selector.clone()), url, selector, job_loop, seat: None })
     }
 
     /// What follows a rescale: its sizes go to the spec, and the TaskManagers that it has emptied go away.

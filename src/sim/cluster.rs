@@ -343,6 +343,8 @@ impl SimCluster {
         Facts {
             requirements: Ok(self.asked.clone()),
             cluster,
+            kept_slots: Vec::new(),
+            waits_for_slots: false,
             checkpoints,
             failures,
             restart_attempts: None,

@@ -1,5 +1,7 @@
 //! Runs a job's loop on the simulator for a test, and notes all that happens.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
@@ -9,7 +11,10 @@ use super::snapshot::Transcript;
 use super::{REFRESH_EVERY, Refresh, Shape, SimCluster};
 use crate::control::{Actuator, Flink, JobLoop, RequestError, Unkept};
 use crate::control::{Seen, Stepped};
-use crate::engine::{Finding, Inputs, Memory, Mode, Moment, Policy, Reason, Report, Rescale, Seconds, Workings};
+use crate::engine::{
+    Environment, Finding, Inputs, Memory, Mode, Moment, Policy, Reason, Report, Rescale, Seconds, SlotAccount,
+    SlotEntry, Workings, slots_just_promised,
+};
 use crate::past::{Layout, Measure, Named, Past, Snapshot};
 
 /// A request that Weir sent.
@@ -55,6 +60,8 @@ pub struct Sim {
     pub totals: Totals,
     /// Set it to have a history kept.
     pub past: Option<Past>,
+    /// The account that it shares with the other jobs of its cluster.
+    pub account: Option<Rc<RefCell<SlotAccount>>>,
     report: Option<Report>,
     transcript: Transcript,
 }
@@ -62,12 +69,36 @@ pub struct Sim {
 /// Notes the requests of one step.
 struct Wire<'a> {
     policy: &'a Policy,
+    account: Option<&'a RefCell<SlotAccount>>,
     drops_requests: bool,
     refuses_requests: bool,
     requests: Vec<Rescale>,
 }
 
 impl Actuator for Wire<'_> {
+    async fn survey(&mut self, environment: &mut Environment) {
+        if let Some((sharing, account)) = environment.sharing.as_mut().zip(self.account) {
+            sharing.account = account.borrow().clone();
+        }
+    }
+
+    async fn prepare(&mut self, rescale: &Rescale, entry: Option<&SlotEntry>) -> Result<(), Finding> {
+        let (Some(account), Some(entry), Some(slots), false) =
+            (self.account, entry, rescale.slots, rescale.is_correction)
+        else {
+            return Ok(());
+        };
+        account
+            .borrow_mut()
+            .book(entry, slots.applied_to(entry.claim.holds))
+            .then_some(())
+            .ok_or_else(slots_just_promised)
+    }
+
+    async fn claim_slots(&mut self, entry: &SlotEntry) {
+        self.account.inspect(|account| account.borrow_mut().enter(entry));
+    }
+
     async fn reread(&mut self) -> Result<Policy, Finding> {
         Ok(self.policy.clone())
     }
@@ -105,6 +136,7 @@ impl Sim {
             reasons: Vec::new(),
             totals: Totals::default(),
             past: None,
+            account: None,
             report: None,
             transcript: Transcript::begin(),
         }
@@ -184,7 +216,8 @@ impl Sim {
             self.flink.step_clock(step);
         }
         let Self { ref policy, drops_requests, refuses_requests, .. } = *self;
-        let mut wire = Wire { policy, drops_requests, refuses_requests, requests: Vec::new() };
+        let mut wire =
+            Wire { policy, account: self.account.as_deref(), drops_requests, refuses_requests, requests: Vec::new() };
         let started = Instant::now();
         let Stepped { report, seen } = block_on(self.weir.step(&mut self.flink, &self.policy, &mut Unkept, &mut wire));
         self.totals.deciding.push(started.elapsed());

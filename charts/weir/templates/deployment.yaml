@@ -84,6 +84,9 @@ spec:
             {{- range .Values.allowHosts }}
             - {{ printf "--allow-host=%s" . | quote }}
             {{- end }}
+            {{- if .Values.takeSlotsAcrossNamespaces }}
+            - --take-slots-across-namespaces
+            {{- end }}
             {{- if .Values.paused }}
             - --paused
             {{- end }}

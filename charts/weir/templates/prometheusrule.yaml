@@ -17,6 +17,7 @@ spec:
           "LimitReached" "a limit keeps {{ or $labels.vertex `the job` }} from growing ({{ $labels.cause }})"
           "Lagging" "the job is far behind its input"
           "RolledBack" "a rescale was undone"
+          "SlotsTaken" "the job has given up slots that it needs to a job of higher priority"
           "RestartLoop" "the job keeps failing and restarting ({{ $labels.cause }})"
           "Stuck" "{{ $labels.vertex }} is stuck, and gets through no record"
           "WatermarkStalled" "{{ $labels.vertex }} holds the watermark back, so no results come out ({{ $labels.cause }})"
@@ -35,7 +36,7 @@ spec:
           expr: >-
             max by (namespace, autoscaler, vertex, vertex_id, cause{{ range $.Values.alerts.resourceLabels }}, {{ regexReplaceAll "[^a-zA-Z0-9]" . "_" }}{{ end }})
             ({{ eq $problem "Bottleneck" | ternary "weir_vertex_bottleneck" (printf "weir_job_problem{problem=%q}" $problem) }})
-          {{- if ne $problem "RolledBack" }}
+          {{- if not (has $problem (list "RolledBack" "SlotsTaken")) }}
           for: {{ $.Values.alerts.after }}
           {{- end }}
           {{- with $rule.keepFiringFor }}

@@ -4,9 +4,10 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use crate::engine::{
-    Arrivals, Calm, CapacityCurve, Demands, Evidence, FIRM, Falloff, Lag, Learned, Load, Measurement, Memory, Model,
-    Policy, Pressure, RestartCost, Restarts, SLIGHT, Seconds, SizeAtRate, SourceLag, TWO_SAMPLES, TrueRate, as_proven,
-    cost, cost_in_flight, cost_leap, demands, saturated_share, shown_capacity, shown_cost, standing, waits_on_fetcher,
+    Arrivals, Calm, CapacityCurve, DAY, Demands, Evidence, FIRM, Falloff, Lag, Learned, Load, Measurement, Memory,
+    Model, Policy, Pressure, RestartCost, Restarts, SLIGHT, Seconds, SizeAtRate, SourceLag, TWO_SAMPLES, TrueRate,
+    as_proven, cost, cost_in_flight, cost_leap, demands, saturated_share, shown_capacity, shown_cost, standing,
+    waits_on_fetcher,
 };
 
 #[derive(Debug)]
@@ -64,6 +65,8 @@ pub struct Estimate {
     /// What arrived as this run began.
     pub first_level: Option<f64>,
     pub since_rescale: Option<Seconds>,
+    /// In the last 24 hours.
+    pub rescales_today: usize,
     /// How long the last rescale took to take effect, with the wait for slots.
     pub rescale_took: Seconds,
     pub restarts: Restarts,
@@ -177,6 +180,7 @@ impl Estimate {
             level,
             first_level: job.live_sources().map(|source| model.arrivals(source)?.soon_after(job.run_started)).sum(),
             since_rescale,
+            rescales_today: memory.rescales.iter().filter(|&&at| now - at < DAY).count(),
             rescale_took: memory.last_rescale.as_ref().and_then(|last| last.waited).unwrap_or(0.0),
             restarts,
             restart,

@@ -17,6 +17,8 @@ pub enum News<'a> {
     Probed(&'a Curve),
     Ordered(&'a Changes),
     OrderMet,
+    Releasing(&'a Changes),
+    Released,
     TooOldToRestore,
     /// One look has ended before this could be told.
     Undecided(ProblemKind),
@@ -51,6 +53,11 @@ impl News<'_> {
             }
             Self::Probed(curve) => Reason::ChangeAdopted.because(format!("going by a probe: {}", curve.conclusion())),
             Self::Ordered(changes) => direction(changes).because(format!("{}: a probe asks for it", summary(changes))),
+            Self::Releasing(changes) => direction(changes)
+                .because(format!("{}: weir.dev/release asks for the sizes that the job was submitted with", summary(changes))),
+            Self::Released => Reason::Released.because(
+                "the job runs at the sizes that it was submitted with; delete the FlinkAutoscaler, or remove weir.dev/release to have it scaled again",
+            ),
             Self::TooOldToRestore => Reason::ChangeAdopted.because(
                 "the sizes that a redeploy took away are too old to restore, so the present load decides the job's sizes",
             ),

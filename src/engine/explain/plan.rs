@@ -22,8 +22,12 @@ impl Wanted {
             (_, true) => " (arrivals are the high end of an estimate from timestamps)",
             _ => "",
         };
-        let is_restoring = self.grounds.iter().any(|(_, ground)| *ground == Ground::Restored);
-        let reason = if is_restoring { Reason::Restoring } else { direction(changes) };
+        let reason = self.grounds.iter().find_map(|(_, ground)| match ground {
+            Ground::Restored => Some(Reason::Restoring),
+            Ground::GivenUp => Some(Reason::GivingWay),
+            _ => None,
+        });
+        let reason = reason.unwrap_or_else(|| direction(changes));
         reason.because(format!("{lines}{guess}. Expect {prediction}"))
     }
 }
@@ -45,6 +49,8 @@ impl Ground {
                 format!("the forecast expects a peak of {peak} records/s within about {within}")
             }
             Self::Restored => "a redeploy put it back to its submitted size".into(),
+            Self::Spare => "its load needs no more, and another job of the cluster is short of slots".into(),
+            Self::GivenUp => "a job of higher priority needs the slots, so this one may fall behind".into(),
             Self::Minimum => "a rule or a scheduled floor sets that minimum".into(),
             Self::Maximum => "a rule or maxSlots sets that maximum".into(),
         }
@@ -99,6 +105,13 @@ impl Why {
                 words::percent(least_load)
             )),
             Self::Shortfall(shortfall) => shortfall.finding(job, estimate, diagnosis),
+            Self::AwaitsNeighbours { on_their_way: 0 } => Reason::ConfirmingOverload.because(
+                "the job needs many of the cluster's free slots, and grows once the other jobs have had a sample in which to ask for them",
+            ),
+            Self::AwaitsNeighbours { on_their_way } => Reason::AwaitingSlots.because(format!(
+                "the job grows once it has {} that other jobs are giving up; Flink frees a slot that has been idle for slot.idle.timeout",
+                words::count(on_their_way, "slot")
+            )),
             Self::UnmetMinimum { vertex, min } => Reason::NotEnoughSlots.because(format!(
                 "{} should run at {min} or more, but maxSlots or the cluster has too few slots",
                 job.label(vertex)

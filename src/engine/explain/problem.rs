@@ -88,7 +88,7 @@ impl Problem {
             (ProblemKind::ScalingCannotHelp, Some(at)) => format!("{}. Evidence: {}", why.message, at.story()),
             _ => why.message.clone(),
         };
-        let finding = (!matches!(problem, ProblemKind::Bottleneck | ProblemKind::RolledBack)).then(|| why.clone());
+        let finding = (problem != ProblemKind::Bottleneck && !problem.is_a_deed()).then(|| why.clone());
         Self { subject: Subject { problem, vertex, vertex_id, cause }, severity, message, invitation: None, finding }
     }
 }
@@ -103,6 +103,9 @@ impl Subject {
             ProblemKind::LimitReached => format!("a limit keeps {vertex} from growing"),
             ProblemKind::Lagging => return "the job is far behind its input".into(),
             ProblemKind::RolledBack => return "a rescale was undone".into(),
+            ProblemKind::SlotsTaken => {
+                return "the job has given up slots that it needs to a job of higher priority".into();
+            }
             ProblemKind::RestartLoop => "the job keeps failing and restarting".into(),
             ProblemKind::Stuck => return format!("{vertex} is stuck, and gets through no record"),
             ProblemKind::WatermarkStalled => format!("{vertex} holds the watermark back, so no results come out"),

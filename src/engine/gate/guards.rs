@@ -42,6 +42,11 @@ impl Gate<'_> {
         }
     }
 
+    /// Whether such a change would pass, at the latest once the job has a fresh checkpoint.
+    pub fn allows(&self, motive: Motive, direction: Direction) -> bool {
+        guards_of(motive).iter().all(|&guard| self.check(guard, motive, direction).is_none())
+    }
+
     fn check(&self, guard: Guard, motive: Motive, direction: Direction) -> Option<Hold> {
         let Self { observation: Observation { facts, .. }, policy, environment, memory, now, .. } = *self;
         let back_off = || memory.back_off(direction, now).cloned();

@@ -20,6 +20,7 @@ pub struct Plan {
     /// A rescale, or the reason for none.
     pub next: Result<Wanted, Why>,
     pub recommended: Vec<u32>,
+    pub lately_needed: Vec<u32>,
     /// What keeps a vertex from the size that the load calls for.
     pub shortfall: Option<Why>,
     /// What keeps one from its least size.
@@ -59,7 +60,7 @@ impl Plan {
         let is_stuck = growth.as_ref().is_some_and(|growth| growth.is_stuck);
         let shortfall = growth.as_ref().and_then(|growth| growth.limit);
         let shrinkage = shrinkage(job, estimate, sizing, &limits, policy, &mut trends.needs, is_stuck);
-        let Limits { units, room } = limits;
+        let (Limits { units, room }, lately_needed) = (limits, shrinkage.lately_needed);
         let bounded = room.fit(&mut units.clone(), |units| per_vertex(units, |unit| unit.clamp(unit.size)));
         let breaks_bounds = bounded != per_vertex(&units, |unit| unit.size);
         let comply = |motive: Motive| {
@@ -94,6 +95,6 @@ impl Plan {
         }
         let unmet = units.iter().find(|unit| recommended[unit.members[0]] < unit.min);
         let unmet_minimum = unmet.map(|unit| Why::UnmetMinimum { vertex: unit.members[0], min: unit.min });
-        Self { next, recommended, shortfall, unmet_minimum, no_forecast: foretold.err(), trends }
+        Self { next, recommended, lately_needed, shortfall, unmet_minimum, no_forecast: foretold.err(), trends }
     }
 }

@@ -98,7 +98,7 @@ pub fn ordered(order: &Order, job: Option<&Measurement>, memory: &Memory) -> Opt
         Some((id.clone(), Change { label, from: known.size, to, before: None }))
     };
     let changes: Changes = order.sizes.iter().filter_map(change).collect();
-    let purpose = if order.motive == Motive::Probe { Purpose::Comply } else { Purpose::Undo };
+    let purpose = if matches!(order.motive, Motive::Probe | Motive::Urgent) { Purpose::Comply } else { Purpose::Undo };
     let flowing = job.map(flowing).unwrap_or_default();
     (!changes.is_empty()).then_some(Proposal {
         motive: order.motive,

@@ -45,11 +45,12 @@ impl Room {
         let unmet = |(at, vertex): (usize, &Vertex)| {
             Some((at, observation.asked(&vertex.id).filter(|&asked| asked != sizes[at])?))
         };
+        let kept = observation.kept_for_others();
         let max_slots = policy.max_slots.unwrap_or(ever_held.max(DEFAULT_MAX_SLOTS));
         Self {
             max_slots,
             most_ever: if is_elastic { max_slots } else { max_slots.min(cluster.slots) },
-            fixed: (!is_elastic).then(|| held.saturating_add(cluster.free_slots)),
+            fixed: (!is_elastic).then(|| held.saturating_add(cluster.free_slots.saturating_sub(kept))),
             out_of_cpu: cluster.cpu.map(|cpu| cpu.least).filter(|&least| least >= OUT_OF_CPU && !is_elastic),
             state_floors: graph.vertices().map(|vertex| state_floor(&observation.facts, vertex)).collect(),
             unmet_request: graph.vertices().enumerate().find_map(unmet),
@@ -59,6 +60,27 @@ impl Room {
             overcount,
             held,
         }
+    }
+
+    pub fn is_fixed(&self) -> bool {
+        self.fixed.is_some()
+    }
+
+    /// As far as that is known, and otherwise the most.
+    pub fn slots_for(&self, sizes: &[u32]) -> u32 {
+        self.assumed.slots(sizes).saturating_sub(self.overcount).max(self.groups.slots(sizes))
+    }
+
+    /// On a shared cluster, the job may grow to this many slots, whatever Flink calls free.
+    pub fn allow(&mut self, slots: u32) {
+        self.fixed = Some(slots.saturating_add(self.overcount).max(self.held));
+    }
+
+    /// The sizes between `least` and `wanted` that pass the most records through this many slots.
+    pub fn narrowed(&self, units: &[Unit], least: &[u32], wanted: &[u32], slots: u32) -> Vec<u32> {
+        let widths = self.groups.deal(least, wanted, slots);
+        let size = |&at: &usize| wanted[at].min(widths[self.groups.of_vertex[at]]);
+        per_vertex(units, |unit| unit.members.iter().map(size).min().unwrap_or(unit.size))
     }
 
     /// Sizes the units within `maxSlots` and, on a fixed cluster, within the slots that can be had.

@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 
 use crate::engine::{
-    Estimate, Estimated, FAR_MORE, LONGEST_SPAN, Limits, Load, Measurement, Moment, NEVER_RESTS, Policy, Pressure,
-    Purpose, SLIGHT, Seconds, Sizing, WORTHWHILE_GAIN, Wanted, Why, by_load, per_vertex, wanted, whole,
+    Estimate, Estimated, FAR_MORE, LATELY, LONGEST_SPAN, Limits, Load, Measurement, Moment, NEVER_RESTS, Policy,
+    Pressure, Purpose, SLIGHT, Seconds, Sizing, WORTHWHILE_GAIN, Wanted, Why, by_load, count, per_vertex, wanted,
+    whole,
 };
 
 /// The share of the bill that a scale-down must save.
-const WORTHWHILE_SAVING: f64 = 0.25;
+pub const WORTHWHILE_SAVING: f64 = 0.25;
 
 /// Each vertex's highest need within the span.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +42,8 @@ impl Needs {
 pub struct Shrinkage {
     /// What the job would be given if the load stayed as it has been.
     pub sizes: Vec<u32>,
+    /// What it could go down to now, for a neighbour that is short of slots.
+    pub lately_needed: Vec<u32>,
     pub next: Result<Wanted, Why>,
 }
 
@@ -99,11 +102,18 @@ pub fn shrinkage(
 
     // The needs leave spikes out, and the load may be coming back in this very sample.
     let work = carried(&estimate.usual.present).work();
-    let would_fall_behind = job
-        .all()
-        .any(|at| sizes[at] < job.sizes[at] && work[at].is_some_and(|work| sizing.need(at, work, 1.0) > sizes[at]));
+    let would_fall_behind = |sizes: &[u32]| {
+        job.all()
+            .any(|at| sizes[at] < job.sizes[at] && work[at].is_some_and(|work| sizing.need(at, work, 1.0) > sizes[at]))
+    };
+    // Each rescale doubles the wait, so that a job whose load comes and goes soon stops lending its slots.
+    let lately = (LATELY * count(estimate.rescales_today).exp2()).min(policy.scale_down_after.unwrap_or(LONGEST_SPAN));
+    let mut lately_needed = size_over(lately);
+    if now - needs.since < lately - 1.0 || would_fall_behind(&lately_needed) {
+        lately_needed.clone_from(&job.sizes);
+    }
 
-    let next = if has_lasted && is_worthwhile(holds, bill(&sizes)) && !is_about_to_fall && !would_fall_behind {
+    let next = if has_lasted && is_worthwhile(holds, bill(&sizes)) && !is_about_to_fall && !would_fall_behind(&sizes) {
         Ok(wanted(job, estimate, Purpose::Shrink, &sizes, &load, by_load(units, &load, &estimate.usual.settled)))
     } else if has_stopped && !is_worthwhile(holds, fits) {
         Err(Why::InputStopped)
@@ -116,7 +126,7 @@ pub fn shrinkage(
     } else {
         Err(Why::KeepingUp)
     };
-    Shrinkage { sizes, next }
+    Shrinkage { sizes, lately_needed, next }
 }
 
 /// How many subtasks a vertex would keep busy, unless it must keep all that it has. `work` is what its load comes to.

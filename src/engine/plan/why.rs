@@ -21,6 +21,8 @@ pub enum Ground {
     NearlyIdle,
     Forecast { peak: f64, within: Seconds },
     Restored,
+    Spare,
+    GivenUp,
     Minimum,
     Maximum,
 }
@@ -44,6 +46,7 @@ pub enum Why {
     Unexplained { vertex: usize },
     OutOfCpu { least_load: f64 },
     Shortfall(Shortfall),
+    AwaitsNeighbours { on_their_way: u32 },
     UnmetMinimum { vertex: usize, min: u32 },
     UnmetRequest { vertex: usize, asked: u32, lacks_slots: bool },
 }
@@ -51,7 +54,14 @@ pub enum Why {
 impl Why {
     /// Whether Weir is only waiting to be sure, so that an earlier plan may well come back.
     pub fn is_pending(self) -> bool {
-        matches!(self, Self::CouldShrink { .. } | Self::WarmingUp | Self::ConfirmingOverload | Self::NearSaturation)
+        matches!(
+            self,
+            Self::CouldShrink { .. }
+                | Self::AwaitsNeighbours { .. }
+                | Self::WarmingUp
+                | Self::ConfirmingOverload
+                | Self::NearSaturation
+        )
     }
 }
 

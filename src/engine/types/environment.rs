@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::{Circumstances, Cluster, Curve, Finding, Moment, Motive, Seconds, Source};
+use crate::engine::{Circumstances, Cluster, Curve, Finding, Memory, Moment, Motive, Seconds, Sharing, Source};
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -17,6 +17,8 @@ pub struct Environment {
     pub redeploys: bool,
     /// The sizes that the job was deployed with in place of its own, by vertex id.
     pub overrides: BTreeMap<String, u32>,
+    /// Where Weir manages other jobs on the same cluster.
+    pub sharing: Option<Sharing>,
     /// What else scales the job.
     pub rival: Option<Finding>,
     /// Why no request can be sent just now, not even an undoing.
@@ -44,6 +46,13 @@ pub struct Order {
     /// By vertex id. The other vertices stay as they are.
     pub sizes: BTreeMap<String, u32>,
     pub motive: Motive,
+}
+
+impl Order {
+    pub fn back_to_submitted(memory: &Memory) -> Self {
+        let sizes = memory.vertices.iter().map(|(id, known)| (id.clone(), known.owners_size())).collect();
+        Self { sizes, motive: Motive::Urgent }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

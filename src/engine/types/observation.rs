@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Checkpoint, Checkpoints, Finding, JobGraph, Moment, Release, Seconds};
+use crate::engine::{Checkpoint, Checkpoints, Finding, JobGraph, KeptSlots, Moment, Release, Seconds, words};
 
 /// Major, minor and patch.
 pub type Version = (u32, u32, u32);
@@ -39,6 +39,12 @@ impl Observation {
             Ok(requirements) => requirements.get(id).map(|bounds| bounds.upper),
             Err(_) => self.running(id),
         }
+    }
+
+    /// The free slots that are kept for the deploys of other jobs.
+    pub fn kept_for_others(&self) -> u32 {
+        let own = words::label(&self.job_name);
+        self.facts.kept_slots.iter().filter(|kept| kept.job_name != own).map(|kept| kept.slots).sum()
     }
 
     pub fn running(&self, id: &str) -> Option<u32> {
@@ -186,6 +192,10 @@ pub struct Facts {
     /// What the job asks of the scheduler, or why it cannot be rescaled in place.
     pub requirements: Result<Requirements, Finding>,
     pub cluster: Cluster,
+    /// Those of the free slots that are kept for jobs in a deploy. They are looked for only before a rescale.
+    pub kept_slots: Vec<KeptSlots>,
+    /// The job has been submitted, and Flink has been looking for slots for longer than a start takes.
+    pub waits_for_slots: bool,
     pub checkpoints: Option<Checkpoints>,
     /// The latest failovers.
     pub failures: Vec<Failure>,

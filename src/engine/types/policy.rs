@@ -100,6 +100,7 @@ pub struct ComingFloor {
 }
 
 #[derive(Clone, Debug, PartialEq, smart_default::SmartDefault)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own")]
 pub struct Policy {
     /// Where the job runs, as its [`Identity`](super::Identity) has it.
     pub target: String,
@@ -129,6 +130,8 @@ pub struct Policy {
     /// When the freeze that is in force ends.
     pub frozen_until: Option<Moment>,
     pub paused: bool,
+    /// The job is to go back to the sizes that it was submitted with, and stay there.
+    pub is_released: bool,
     /// An annotation that is meant for Weir, and that it does not know. It may be a mistyped pause, and counts as one.
     pub unknown_annotation: Option<String>,
     /// What is wrong with a field of the spec. This policy does without that field.
@@ -144,7 +147,9 @@ pub struct Policy {
 impl Policy {
     /// Whether a decision that was made under `earlier` still stands: nothing that the owner controls has changed.
     pub fn has_same_controls(&self, earlier: &Self) -> bool {
-        let switches = |of: &Self| (of.mode, of.paused, of.frozen_until.is_some(), of.allow_state_loss, of.max_slots);
+        let switches = |of: &Self| {
+            (of.mode, of.paused, of.frozen_until.is_some(), of.allow_state_loss, of.max_slots, of.is_released)
+        };
         switches(self) == switches(earlier)
             && (&self.approval, &self.mistake) == (&earlier.approval, &earlier.mistake)
             && (&self.target, &self.rules, &self.floors) == (&earlier.target, &earlier.rules, &earlier.floors)

@@ -10,6 +10,7 @@ pub enum ProblemKind {
     LimitReached,
     Lagging,
     RolledBack,
+    SlotsTaken,
     RestartLoop,
     Stuck,
     WatermarkStalled,
@@ -29,6 +30,11 @@ pub enum ProblemKind {
 }
 
 impl ProblemKind {
+    /// It is something that Weir has done, and no measurement that may waver.
+    pub fn is_a_deed(self) -> bool {
+        matches!(self, Self::RolledBack | Self::SlotsTaken)
+    }
+
     /// The problems that it brings with it. While it lasts they raise no alerts of their own.
     pub fn symptoms(self) -> &'static [Self] {
         use ProblemKind::{

@@ -47,6 +47,7 @@ pub enum Reason {
     ScaleDownPending,
     SavingTooSmall,
     ScaleDownDisabled,
+    Released,
 
     // The job is held back, and a rescale would not mend that.
     LimitReached,
@@ -94,6 +95,7 @@ pub enum Reason {
     ScalingUp,
     ScalingDown,
     Restoring,
+    GivingWay,
     RollingBack,
     Withdrawing,
 
@@ -155,7 +157,7 @@ impl Reason {
             | Self::ScaleDownPending
             | Self::SavingTooSmall
             | Self::ScaleDownDisabled => Class::Quiet,
-            Self::RecommendOnly | Self::Paused | Self::Frozen | Self::AwaitingTurn => Class::Held,
+            Self::RecommendOnly | Self::Paused | Self::Frozen | Self::AwaitingTurn | Self::Released => Class::Held,
             Self::JobNotReady | Self::Measuring | Self::CatchingUp | Self::AwaitingCheckpoint | Self::AwaitingSlots => {
                 Class::Passing
             }
@@ -218,7 +220,9 @@ impl Reason {
             }
             Self::RuleNeverApplies | Self::FloorCannotBeMet => Class::Problem(Kind::Other),
             Self::BrokerUnavailable | Self::TaskManagersKept | Self::SpecRejected => Class::Problem(Kind::Other),
-            Self::RollingBack | Self::Withdrawing | Self::RescaleAbandoned => Class::Problem(Kind::Other),
+            Self::RollingBack | Self::GivingWay | Self::Withdrawing | Self::RescaleAbandoned => {
+                Class::Problem(Kind::Other)
+            }
         }
     }
 
