@@ -274,11 +274,14 @@ impl Tracker {
             None => (plan_within(&limits), None),
             Some(sharing) => {
                 limits.room.allow(facts.cluster.slots);
-                let claim = slot_claim(&job, &estimate, &limits, &plan_within(&limits), memory.intent.as_ref());
+                let mut plan = plan_within(&limits);
+                let claim = slot_claim(&job, &estimate, &limits, &plan, memory.intent.as_ref());
                 let entry = sharing.entry(&claim, observation, policy, now);
                 let share = sharing.account.share_of(&entry);
-                limits.room.allow(share.to_plan_with(entry.claim.holds));
-                let mut plan = plan_within(&limits);
+                if share.to_plan_with(claim.holds) < claim.wants {
+                    limits.room.allow(share.to_plan_with(claim.holds));
+                    plan = plan_within(&limits);
+                }
                 plan.keep_to(share, &job, &estimate, &limits);
                 (plan, Some(entry))
             }

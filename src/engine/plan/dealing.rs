@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::engine::{FAR_MORE, Moment, SAMPLE_EVERY, Seconds, SlotAccount, SlotClaim, SlotEntry, WORTHWHILE_SAVING};
+use crate::engine::{
+    FAR_MORE, LATELY, Moment, SAMPLE_EVERY, Seconds, SlotAccount, SlotClaim, SlotEntry, WORTHWHILE_SAVING, whole,
+};
 
 /// A claim outlasts the takeover by another replica.
 pub const CLAIM_LASTS: Seconds = 180.0;
@@ -14,7 +16,7 @@ pub struct SlotShare {
     pub dealt: u32,
     /// What it could hold now, with no slot that is promised to another job.
     pub at_hand: u32,
-    /// Its want is so new that a job which would come before it may not have looked at its own load yet.
+    /// A job that would come before it may not have seen its own load rise yet, or not know how far it has.
     pub is_early: bool,
 }
 
@@ -129,7 +131,13 @@ impl SlotAccount {
         let rivals = others().filter(|(_, hand)| hand.claim.may_grow && hand.claim.priority >= own.priority);
         let parts = rivals.fold(1, |parts, _| parts + 1);
         let is_new = own.wants_since.is_none_or(|since| entry.at - since < FAR_MORE * SAMPLE_EVERY);
-        let is_early = parts > 1 && is_new && own.wants.saturating_sub(own.holds) > free / parts;
+        let is_still_measuring = |hand: &Hand| {
+            hand.claim.may_grow
+                && hand.claim.wants_since.is_some_and(|since| entry.at - since < LATELY)
+                && hand.claim.reserves == hand.claim.holds
+        };
+        let is_early = (parts > 1 && is_new && own.wants.saturating_sub(own.holds) > free / parts)
+            || (hands[position].dealt < own.wants && hands[..position].iter().any(is_still_measuring));
         SlotShare { dealt: hands[position].dealt, at_hand, is_early }
     }
 }
@@ -149,10 +157,10 @@ fn serve(hands: &mut [Hand], taker: usize, goal: u32, pool: u32, crosses_namespa
     let givers: Vec<usize> = givers().collect();
     for &giver in &givers {
         let (lack, hand) = (lack(hands), &mut hands[giver]);
-        let spare = hand.above(hand.claim.needs);
+        let spare = if hand.claim.wants > hand.claim.heads_for { 0 } else { hand.above(hand.claim.needs) };
         // It costs the giver a restart, which a job of higher priority takes only for a large part of its slots.
         let worthwhile = if hand.claim.priority > claim.priority { 2.0 * WORTHWHILE_SAVING } else { WORTHWHILE_SAVING };
-        if lack > 0 && (spare >= lack || f64::from(spare) >= worthwhile * f64::from(hand.dealt)) {
+        if lack > 0 && (spare >= lack || spare >= whole(worthwhile * f64::from(hand.dealt))) {
             hand.dealt -= spare;
         }
     }
@@ -163,4 +171,64 @@ fn serve(hands: &mut [Hand], taker: usize, goal: u32, pool: u32, crosses_namespa
         }
     }
     hands[taker].dealt = (goal - lack(hands)).max(hands[taker].dealt);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Cluster;
+
+    /// Each job holds 1 of 10 slots and wants 8. It comes with its priority, its lag and its guarantee.
+    fn entries(jobs: [(i32, Seconds, u32); 2]) -> (SlotAccount, [SlotEntry; 2]) {
+        let entry = |at: usize| {
+            let ((priority, lag, guarantee), name) = (jobs[at], at.to_string());
+            let held = SlotClaim {
+                holds: 1,
+                heads_for: 1,
+                reserves: 1,
+                needs: 1,
+                until: Moment(1000.0),
+                ..SlotClaim::default()
+            };
+            let claim = SlotClaim {
+                job_id: name.clone(),
+                priority,
+                lag,
+                guarantee,
+                wants: 8,
+                is_due: true,
+                may_grow: true,
+                ..held
+            };
+            let cluster = Cluster { slots: 10, free_slots: 8, ..Cluster::default() };
+            SlotEntry { name, claim, cluster, kept: Vec::new(), crosses_namespaces: false, at: Moment(0.0) }
+        };
+        let (mut account, entries) = (SlotAccount::default(), [entry(0), entry(1)]);
+        for entry in &entries {
+            account.enter(entry);
+        }
+        (account, entries)
+    }
+
+    #[test]
+    fn guarantees_are_served_first_then_priority_and_then_lag() {
+        let cases = [
+            ([(0, 30.0, 1), (0, 90.0, 1)], [2, 8]),
+            ([(1, 30.0, 1), (0, 90.0, 1)], [8, 2]),
+            ([(1, 30.0, 1), (0, 0.0, 4)], [6, 4]),
+        ];
+        for (jobs, dealt) in cases {
+            let (account, entries) = entries(jobs);
+            assert_eq!(entries.map(|entry| account.share_of(&entry).dealt), dealt, "{jobs:?}");
+        }
+    }
+
+    #[test]
+    fn slots_that_one_job_has_booked_are_refused_to_the_next_though_flink_still_calls_them_free() {
+        let (mut account, [first, mut second]) = entries([(0, 90.0, 1), (0, 30.0, 1)]);
+        assert!(account.book(&first, 8));
+        second.claim.priority = 9;
+        assert!(!account.book(&second, 3));
+        assert!(account.book(&second, 2));
+    }
 }

@@ -94,8 +94,9 @@ pub fn shrinkage(
     let bill = |sizes: &[u32]| task_managers.map_or_else(|| room.groups.slots(sizes), |all| all.at_most(sizes));
     let (sizes, present) = (size_over(Seconds::INFINITY), size_over(0.0));
     // The sample in which the load fell is part old and part new. Waiting for it to leave the span saves a second step.
-    let soon = size_over(policy.scale_down_after.unwrap_or(0.0) - 2.0 * job.span);
-    let is_about_to_fall = f64::from(bill(&soon)) * WORTHWHILE_GAIN < f64::from(bill(&sizes));
+    let is_about_to_fall = |span: Seconds| {
+        f64::from(bill(&size_over(span - 2.0 * job.span))) * WORTHWHILE_GAIN < f64::from(bill(&size_over(span)))
+    };
     let is_worthwhile = |from: u32, to: u32| f64::from(to) <= (1.0 - WORTHWHILE_SAVING) * f64::from(from);
     let (holds, fits, by_task_manager) = (bill(&job.sizes), bill(&present), task_managers.is_some());
     let has_lasted = policy.scale_down_after.is_some_and(|after| now - needs.since >= after - 1.0);
@@ -109,11 +110,15 @@ pub fn shrinkage(
     // Each rescale doubles the wait, so that a job whose load comes and goes soon stops lending its slots.
     let lately = (LATELY * count(estimate.rescales_today).exp2()).min(policy.scale_down_after.unwrap_or(LONGEST_SPAN));
     let mut lately_needed = size_over(lately);
-    if now - needs.since < lately - 1.0 || would_fall_behind(&lately_needed) {
+    if now - needs.since < lately - 1.0 || is_about_to_fall(lately) || would_fall_behind(&lately_needed) {
         lately_needed.clone_from(&job.sizes);
     }
 
-    let next = if has_lasted && is_worthwhile(holds, bill(&sizes)) && !is_about_to_fall && !would_fall_behind(&sizes) {
+    let next = if has_lasted
+        && is_worthwhile(holds, bill(&sizes))
+        && !is_about_to_fall(policy.scale_down_after.unwrap_or(0.0))
+        && !would_fall_behind(&sizes)
+    {
         Ok(wanted(job, estimate, Purpose::Shrink, &sizes, &load, by_load(units, &load, &estimate.usual.settled)))
     } else if has_stopped && !is_worthwhile(holds, fits) {
         Err(Why::InputStopped)
