@@ -25,6 +25,7 @@ mod release;
 mod replies;
 mod restart_strategy;
 mod sample;
+mod service_proxy;
 mod source_metrics;
 #[cfg(test)]
 mod tests;
@@ -41,5 +42,6 @@ pub use legacy_sources::LegacySources;
 pub use offsets::{KafkaSource, Partition, Progress};
 pub use options::Options;
 pub use replies::TaskManager;
+pub use service_proxy::ServiceProxy;
 pub use thrown::masked;
 pub use watcher::{Depth, Watcher};

@@ -20,6 +20,7 @@ mod durability;
 mod events;
 mod hpa;
 mod ledger;
+mod lookup;
 mod pending_pods;
 mod record;
 mod releases;
@@ -38,6 +39,7 @@ mod task_managers;
 pub use address::AllowedHost;
 pub use apache::{Survey, Surveyed, survey};
 pub use cluster::Key;
+pub use lookup::{Located, locate};
 
 use std::sync::Arc;
 

@@ -8,11 +8,9 @@ use indicatif::ProgressBar;
 use itertools::Itertools;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::access_args::AccessArgs;
-use super::flink_args::{ADDRESS, Address};
-use super::kafka_args::KafkaArgs;
+use super::job_args::ReadOnlyJobArgs;
 use crate::control::{InPlace, JobLoop, LiveFlink, Unkept, now};
-use crate::engine::{Assessment, Class, Finding, Moment, News, Policy, ProblemKind, Reason, Report, words};
+use crate::engine::{Assessment, Class, Finding, Mode, Moment, News, Policy, ProblemKind, Reason, Report, words};
 use crate::report::{self, Picture};
 
 /// Five reads of a cache that lasts 10 s fit into this.
@@ -32,6 +30,7 @@ Exit status: 0 the job keeps up, 1 error, 2 usage, 3 it has a bottleneck, 4 coul
 
 Examples:
   weir diagnose --url localhost:8081
+  weir diagnose shop/orders
   weir diagnose --url localhost:8081 --job orders -o json
   weir diagnose --url localhost:8081 --kafka localhost:9092
   weir diagnose --url localhost:8081 -o html > incident.html
@@ -41,12 +40,6 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
-    /// The JobManager's REST address, or a job's page in Flink's web UI
-    #[arg(long, value_parser = ADDRESS)]
-    url: Address,
-    /// The job's name or id, where the cluster runs several
-    #[arg(long)]
-    job: Option<String>,
     /// What to print
     #[arg(short, long, value_enum, default_value = "table")]
     output: Output,
@@ -54,9 +47,7 @@ pub struct Args {
     #[arg(long)]
     wide: bool,
     #[command(flatten)]
-    access: AccessArgs,
-    #[command(flatten)]
-    kafka: KafkaArgs,
+    job: ReadOnlyJobArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -70,14 +61,15 @@ enum Output {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let client = args.access.client(&args.url)?;
-    let mut flink = LiveFlink::new(client, args.job.or(args.url.job));
-    args.kafka.apply(&mut flink, None)?;
+    let (client, located) = args.job.reach().await?;
+    let mut flink = LiveFlink::new(client, located.job);
+    let policy = Policy { mode: Mode::Recommend, forecasts: false, is_released: false, ..located.policy };
+    args.job.kafka.apply(&mut flink, None)?;
     let progress = ProgressBar::new_spinner().with_message("Looking for the job");
     progress.enable_steady_tick(Duration::from_millis(100));
     let mut latest =
         Report::of(Reason::FlinkUnreachable.because("Flink answered too slowly to be measured"), Moment(now()));
-    let outcome = timeout(TIME_LIMIT, measure(flink, &progress, &mut latest)).await;
+    let outcome = timeout(TIME_LIMIT, measure(flink, &policy, &progress, &mut latest)).await;
     progress.finish_and_clear();
     if outcome.is_ok_and(|outcome| outcome.is_err()) || latest.job.is_none() {
         bail!("{}", latest.finding.message);
@@ -102,7 +94,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Output::Table => report::table(&picture, args.wide),
         Output::Dot => report::dot(&picture),
         Output::Html => {
-            report::html::snapshot(&picture, &args.url.url, latest.job.as_ref().map_or("", |job| &job.id), now())
+            report::html::snapshot(&picture, &located.url, latest.job.as_ref().map_or("", |job| &job.id), now())
         }
         Output::Json => report::diagnosis_json(latest.job.as_ref(), verdict, &picture)?,
     })?;
@@ -110,12 +102,12 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Leaves the best report so far in `latest`. An error means that Flink or the job could not be found or understood.
-async fn measure(mut flink: LiveFlink, progress: &ProgressBar, latest: &mut Report) -> Result<(), ()> {
+async fn measure(mut flink: LiveFlink, policy: &Policy, progress: &ProgressBar, latest: &mut Report) -> Result<(), ()> {
     let (mut job, mut measured, began) = (JobLoop::default(), 0, Instant::now());
     job.environment.is_one_look = true;
     loop {
-        let mut actuator = InPlace(|| Ok(Policy::default()));
-        let report = job.step(&mut flink, &Policy::default(), &mut Unkept, &mut actuator).await.report.disclosed();
+        let mut actuator = InPlace(|| Ok(policy.clone()));
+        let report = job.step(&mut flink, policy, &mut Unkept, &mut actuator).await.report.disclosed();
         let reason = report.finding.reason;
         if latest.job.is_none() && !reason.is_out_of_sight() {
             let name = report.job.as_ref().map(|job| words::printable(&job.name, 60)).unwrap_or_default();

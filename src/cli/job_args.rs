@@ -1,18 +1,21 @@
-//! What `weir predict` and `weir probe` share: the running job, and the names of its vertices.
+//! What the commands for one running job share: the running job, and the names of its vertices.
 
 use std::path::Path;
 
 use jiff::Timestamp;
+use url::Url;
 
 use super::access_args::AccessArgs;
 use super::flink_args::{ADDRESS, Address};
 use super::history_args::read_manifest;
 use super::kafka_args::KafkaArgs;
+use super::kubernetes::{ClusterArgs, key};
 use crate::analysis::Watch;
 use crate::control::{LiveFlink, now};
 use crate::engine::{MOST_SUBTASKS, Policy, Seconds, Selector};
-use crate::flink::Job;
+use crate::flink::{Client, Job, ServiceProxy};
 use crate::history::{JobKey, Store};
+use crate::operator::{Key, Located, locate};
 
 /// A job that is being watched has its layout recorded daily.
 const WATCHED_WITHIN: Seconds = 2.0 * 86_400.0;
@@ -32,14 +35,70 @@ pub struct JobArgs {
 }
 
 impl JobArgs {
-    /// It stays with the job that it finds now.
     pub async fn watch(self, policy: Policy) -> anyhow::Result<(Job, Watch<LiveFlink>)> {
         let client = self.access.client(&self.url)?;
-        let job = Job::find(&client, self.job.or(self.url.job).as_deref()).await?;
-        let mut flink = LiveFlink::new(client, Some(job.id.clone()));
-        self.kafka.apply(&mut flink, None)?;
-        Ok((job, Watch::new(flink, policy)))
+        watch(&client, self.job.or(self.url.job).as_deref(), &self.kafka, policy).await
     }
+}
+
+/// For a command that only reads, which can also go through the API server.
+#[derive(clap::Args)]
+pub struct ReadOnlyJobArgs {
+    /// A FlinkAutoscaler, whose job is then reached through the API server
+    #[arg(value_name = "NAMESPACE/NAME", value_parser = key, required_unless_present = "url", conflicts_with_all = ["url", "AccessArgs"])]
+    autoscaler: Option<Key>,
+    /// The JobManager's REST address, or a job's page in Flink's web UI
+    #[arg(long, value_parser = ADDRESS, display_order = 0)]
+    url: Option<Address>,
+    /// The job's name or id, where the cluster runs several
+    #[arg(long, display_order = 0)]
+    job: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    access: AccessArgs,
+    #[command(flatten)]
+    pub kafka: KafkaArgs,
+}
+
+impl ReadOnlyJobArgs {
+    pub async fn reach(&self) -> anyhow::Result<(Client, Located)> {
+        let (client, located) = match (&self.autoscaler, &self.url) {
+            (Some(key), _) => {
+                let kubernetes = self.cluster.client().await?;
+                let located = locate(&kubernetes, key).await?;
+                (from_outside(&kubernetes, &key.namespace, &located.url)?, located)
+            }
+            (None, Some(address)) => {
+                let located = Located { url: address.url.clone(), job: address.job.clone(), policy: Policy::default() };
+                (self.access.client(address)?, located)
+            }
+            (None, None) => anyhow::bail!("give --url, or a FlinkAutoscaler as NAMESPACE/NAME"),
+        };
+        Ok((client, Located { job: self.job.clone().or(located.job.clone()), ..located }))
+    }
+}
+
+/// Whoever wrote the resource chose this address, so it gets no login of the user's.
+pub fn from_outside(kubernetes: &kube::Client, namespace: &str, url: &Url) -> anyhow::Result<Client> {
+    let client = Client::new(url.clone())?;
+    Ok(match ServiceProxy::to(kubernetes, namespace, url) {
+        Some(proxy) => client.through(proxy),
+        None => client,
+    })
+}
+
+/// It stays with the job that it finds now.
+pub async fn watch(
+    client: &Client,
+    wanted: Option<&str>,
+    kafka: &KafkaArgs,
+    policy: Policy,
+) -> anyhow::Result<(Job, Watch<LiveFlink>)> {
+    let job = Job::find(client, wanted).await?;
+    let mut flink = LiveFlink::new(client.clone(), Some(job.id.clone()));
+    kafka.apply(&mut flink, None)?;
+    Ok((job, Watch::new(flink, policy)))
 }
 
 /// The name that the job has in this history, or else its name in Flink.

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::TableOrJson;
 use super::history_args::{StoreArgs, TariffArgs, amount};
-use super::job_args::{JobArgs, parallelism, policy_in, selector};
+use super::job_args::{ReadOnlyJobArgs, parallelism, policy_in, selector, watch};
 use crate::analysis::Question;
 use crate::analysis::ask;
 use crate::control::Lessons;
@@ -20,7 +20,7 @@ is 0 whatever those sizes carry.
 
 Examples:
   weir predict --url localhost:8081 --parallelism enrich=12
-  weir predict --url localhost:8081 --rate 50000 --history weir.db
+  weir predict shop/orders --rate 50000 --history weir.db
   weir predict --url localhost:8081 --own-slots 16 --slot-hour-price 0.04";
 
 const CANNOT_CARRY: u8 = 3;
@@ -44,7 +44,7 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value = "table")]
     output: TableOrJson,
     #[command(flatten)]
-    job: JobArgs,
+    job: ReadOnlyJobArgs,
     #[command(flatten)]
     tariff: TariffArgs,
 }
@@ -56,9 +56,11 @@ fn sized(text: &str) -> Result<(Selector, u32), String> {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let policy = policy_in(args.file.as_deref())?;
+    let of_file = args.file.as_deref().map(|file| policy_in(Some(file))).transpose()?;
     let store = args.store.store()?;
-    let (job, mut watch) = args.job.watch(policy).await?;
+    let (client, located) = args.job.reach().await?;
+    let policy = of_file.unwrap_or(located.policy);
+    let (job, mut watch) = watch(&client, located.job.as_deref(), &args.job.kafka, policy).await?;
     if let Some(store) = &store {
         let lessons = Lessons::from(store, &Lessons::default()).await?;
         watch.weir.environment.priors = lessons.for_job(&super::job_args::recorded_as(store, &job).await);

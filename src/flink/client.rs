@@ -2,14 +2,16 @@
 
 use std::sync::{Arc, PoisonError, RwLock};
 
-use reqwest::Method;
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::Error;
 use super::access::{Access, Session};
 use super::replies::{TaskManager, TaskManagerList};
+use super::{Error, ServiceProxy};
 use crate::http::Route;
 use crate::telemetry;
 
@@ -24,13 +26,19 @@ pub struct Client {
     /// Shared by all clones, so that a rotated secret reaches a job that is being watched.
     session: Arc<RwLock<Session>>,
     base: Url,
+    proxy: Option<Arc<ServiceProxy>>,
 }
 
 impl Client {
     /// `base` may have a path, as behind an ingress.
     pub fn new(base: Url) -> Result<Self, Error> {
         let session = Session::open(Access::default(), Route::to(&base)).map_err(Error::Access)?;
-        Ok(Self { session: Arc::new(RwLock::new(session)), base })
+        Ok(Self { session: Arc::new(RwLock::new(session)), base, proxy: None })
+    }
+
+    /// Such a client can only read.
+    pub fn through(self, proxy: ServiceProxy) -> Self {
+        Self { proxy: Some(Arc::new(proxy)), ..self }
     }
 
     /// Applies to this client and its clones from their next request. It costs nothing while `access` stays the same.
@@ -86,19 +94,38 @@ impl Client {
     async fn exchange<T>(&self, path: &[&str], request: reqwest::RequestBuilder, parse: Parser<T>) -> Result<T, Error> {
         let url = || self.url(path).to_string();
         let broken = |error: reqwest::Error| Error::transport(url(), &error);
-        let response = request.send().await;
-        telemetry::count_flink_request(response.as_ref().is_ok_and(|response| response.status().is_success()));
-        let mut response = response.map_err(broken)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            if body.len() + chunk.len() > SIZE_LIMIT {
-                return Err(Error::TooLarge { url: url(), limit: SIZE_LIMIT });
-            }
-            body.extend_from_slice(&chunk);
-        }
-        if !response.status().is_success() {
-            return Err(Error::from_status(url(), response.status(), &body));
+        let reply = async {
+            let Some(proxy) = &self.proxy else {
+                let response = http::Response::from(request.send().await.map_err(broken)?);
+                return read(response.map(|body| body.map_err(broken)), url).await;
+            };
+            let unreachable = |cause| Error::Unreachable { url: url(), cause };
+            // Boxed, as the operator's jobs never come this way.
+            let response = Box::pin(proxy.get(request.build().map_err(broken)?.url())).await.map_err(unreachable)?;
+            read(response.map(|body| body.map_err(|error| unreachable(error.to_string()))), url).await
+        };
+        let reply = reply.await;
+        telemetry::count_flink_request(reply.as_ref().is_ok_and(|(status, _)| status.is_success()));
+        let (status, body) = reply?;
+        if !status.is_success() {
+            let refusal = self.proxy.as_ref().and_then(|proxy| proxy.refusal(url(), status, &body));
+            return Err(refusal.unwrap_or_else(|| Error::from_status(url(), status, &body)));
         }
         parse(&body).map_err(|error| Error::from_body(url(), &body, &error))
     }
+}
+
+async fn read(
+    response: http::Response<impl BodyExt<Data = Bytes, Error = Error> + Unpin>,
+    url: impl Fn() -> String,
+) -> Result<(StatusCode, Vec<u8>), Error> {
+    let (status, mut frames, mut body) = (response.status(), response.into_body(), Vec::new());
+    while let Some(frame) = frames.frame().await {
+        let chunk = frame?.into_data().unwrap_or_default();
+        if body.len() + chunk.len() > SIZE_LIMIT {
+            return Err(Error::TooLarge { url: url(), limit: SIZE_LIMIT });
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok((status, body))
 }

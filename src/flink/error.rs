@@ -17,6 +17,11 @@ pub enum Error {
     Tls { url: String, cause: String, remedy: &'static str },
     #[error("the TLS and login settings cannot be used: {0}")]
     Access(String),
+    #[error(
+        "you may not reach Services through the API server in namespace {namespace}; ask for the right to get \
+         services/proxy there, or give --url with a port-forward"
+    )]
+    MayNotProxy { namespace: String },
     #[error("{url} is not Flink's REST API: {why}")]
     NotFlink { url: String, why: String },
     #[error("the reply from {url} is larger than the limit of {} MiB", .limit >> 20)]
@@ -126,9 +131,11 @@ impl Error {
 
     pub fn finding(&self) -> Finding {
         let reason = match self {
-            Self::Unreachable { .. } | Self::Tls { .. } | Self::Access(_) | Self::Turned { .. } => {
-                Reason::FlinkUnreachable
-            }
+            Self::Unreachable { .. }
+            | Self::Tls { .. }
+            | Self::Access(_)
+            | Self::Turned { .. }
+            | Self::MayNotProxy { .. } => Reason::FlinkUnreachable,
             Self::NotFlink { .. } => Reason::NotFlink,
             Self::TooLarge { .. } | Self::TooMany { .. } => Reason::JobTooLarge,
             Self::Refused { .. } | Self::Inconsistent(_) => Reason::FlinkError,
