@@ -14,7 +14,7 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: .spec.mode
+    - jsonPath: .status.mode
       name: Mode
       type: string
     - jsonPath: .status.state
@@ -49,12 +49,10 @@ spec:
             description: Which job to watch, and how far Weir may go in rescaling it.
             properties:
               allowStateLoss:
-                default: false
-                description: "Lets Weir restart a job although that may lose its state or records: one that has no checkpoint to restore, one whose source cannot read again, one that gives up after a few failures and then keeps no checkpoint, or, by its overrides, one whose `upgradeMode` is `stateless`."
+                description: "Lets Weir restart a job although that may lose its state or records: one that has no checkpoint to restore, one whose source cannot read again, one that gives up after a few failures and then keeps no checkpoint, or, by its overrides, one whose `upgradeMode` is `stateless`. By default, `false`."
                 type: boolean
               catchUpWithin:
-                default: 10m
-                description: "How soon a backlog should be drained, the restart's own included: from 10s to 30d. A shorter time buys more subtasks."
+                description: "How soon a backlog should be drained, the restart's own included: from 10s to 30d. A shorter time buys more subtasks. By default, `10m`."
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -62,12 +60,14 @@ spec:
                   rule: >-
                     self.matches('^([0-9]+([.][0-9]+)?
                     ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?) ?)+$')
+                - message: must be from 10s to 30d
+                  rule: "!self.matches('^0*([0-9]([.][0-9]+)? ?s|0 ?[mhd]|(3[1-9]|[4-9][0-9]|[1-9][0-9]{2,}) ?d)[a-z]* ?$')"
               floors:
                 description: >-
-                  Recurring windows in which vertices have a least parallelism, ahead of a known
-                  peak. A `max` in `vertices` beats a floor.
+                  Windows in which vertices have a least parallelism, ahead of a known peak. A
+                  `max` in `vertices` beats a floor.
                 items:
-                  description: A least parallelism for a recurring span of time.
+                  description: A least parallelism for a span of time.
                   properties:
                     duration:
                       description: "How long the window stays open: from 10s to 30d."
@@ -78,19 +78,40 @@ spec:
                         rule: >-
                           self.matches('^([0-9]+([.][0-9]+)?
                           ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?) ?)+$')
+                      - message: must be from 10s to 30d
+                        rule: "!self.matches('^0*([0-9]([.][0-9]+)? ?s|0 ?[mhd]|(3[1-9]|[4-9][0-9]|[1-9][0-9]{2,}) ?d)[a-z]* ?$')"
                     schedule:
                       description: "When the window opens, in the five fields of a CronJob: minute, hour, day of month, month and day of week (Sunday is 0 or 7). `0 9 * * 1-5` is nine o'clock on weekdays."
                       maxLength: 128
+                      nullable: true
                       type: string
                       x-kubernetes-validations:
                       - message: "must have five fields: minute, hour, day of month, month and day of week"
                         rule: self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4}) *$')
+                      - message: must have a minute from 0 to 59, and an hour from 0 to 23
+                        rule: "!self.matches('^ *([^ ]*[-,])?0*([6-9][0-9]|[1-9][0-9]{2,})|^ *[^ ]+ +([^ ]*[-,])?0*(2[4-9]|[3-9][0-9]|[1-9][0-9]{2,})')"
+                      - message: must have a day of month up to 31, a month up to 12, and a day of week up to 7
+                        rule: "!self.matches('^ *([^ ]+ +){2}(([^ ]*[-,])?0*(3[2-9]|[4-9][0-9])|[^ ]+ +(([^ ]*[-,])?0*(1[3-9]|[2-9][0-9])|[^ ]+ +([^ ]*[-,])?0*([89]|[1-9][0-9])))')"
+                    start:
+                      description: >-
+                        In place of a schedule, the date and time at which the window opens once, such
+                        as `2027-11-26T08:00`. It has no effect after it has closed.
+                      maxLength: 16
+                      nullable: true
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a date and a time, such as 2027-11-26T08:00
+                        rule: >-
+                          self.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]$')
                     timeZone:
                       default: UTC
-                      description: The schedule's time zone, such as `Europe/Berlin`.
+                      description: The time zone of the schedule or the start, such as `Europe/Berlin`.
                       maxLength: 64
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a time zone, such as Europe/Berlin
+                        rule: timestamp('2020-01-01T00:00:00Z').getHours(self) >= 0
                     vertices:
                       description: The vertices to raise while the window is open.
                       items:
@@ -109,7 +130,7 @@ spec:
                             minimum: 1.0
                             type: integer
                           name:
-                            description: "The vertex's name, as Flink shows it. Only `*` is special: it stands for any text."
+                            description: "The vertex's name, as Flink shows it. Only `*` is special: it stands for any text. If no vertex has the name, it finds the vertices that chain an operator of that name."
                             maxLength: 1024
                             minLength: 1
                             nullable: true
@@ -125,23 +146,24 @@ spec:
                       type: array
                   required:
                   - duration
-                  - schedule
                   - vertices
                   type: object
+                  x-kubernetes-validations:
+                  - message: set either schedule or start
+                    rule: has(self.schedule) != has(self.start)
                 maxItems: 16
                 type: array
               forecast:
-                default: false
                 description: >-
                   Grows the job once, ahead of a daily or weekly peak that its history has shown
-                  to recur. Weir must keep a history.
+                  to recur. Weir must keep a history. By default, `false`.
                 type: boolean
               freezes:
                 description: >-
-                  Recurring windows in which the job is not rescaled, except to undo a rescale
-                  that left it failing.
+                  Windows in which the job is not rescaled, except to undo a rescale that left it
+                  failing.
                 items:
-                  description: A recurring span of time.
+                  description: A span of time that recurs, or comes once.
                   properties:
                     duration:
                       description: "How long the window stays open: from 10s to 30d."
@@ -152,28 +174,52 @@ spec:
                         rule: >-
                           self.matches('^([0-9]+([.][0-9]+)?
                           ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?) ?)+$')
+                      - message: must be from 10s to 30d
+                        rule: "!self.matches('^0*([0-9]([.][0-9]+)? ?s|0 ?[mhd]|(3[1-9]|[4-9][0-9]|[1-9][0-9]{2,}) ?d)[a-z]* ?$')"
                     schedule:
                       description: "When the window opens, in the five fields of a CronJob: minute, hour, day of month, month and day of week (Sunday is 0 or 7). `0 9 * * 1-5` is nine o'clock on weekdays."
                       maxLength: 128
+                      nullable: true
                       type: string
                       x-kubernetes-validations:
                       - message: "must have five fields: minute, hour, day of month, month and day of week"
                         rule: self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4}) *$')
+                      - message: must have a minute from 0 to 59, and an hour from 0 to 23
+                        rule: "!self.matches('^ *([^ ]*[-,])?0*([6-9][0-9]|[1-9][0-9]{2,})|^ *[^ ]+ +([^ ]*[-,])?0*(2[4-9]|[3-9][0-9]|[1-9][0-9]{2,})')"
+                      - message: must have a day of month up to 31, a month up to 12, and a day of week up to 7
+                        rule: "!self.matches('^ *([^ ]+ +){2}(([^ ]*[-,])?0*(3[2-9]|[4-9][0-9])|[^ ]+ +(([^ ]*[-,])?0*(1[3-9]|[2-9][0-9])|[^ ]+ +([^ ]*[-,])?0*([89]|[1-9][0-9])))')"
+                    start:
+                      description: >-
+                        In place of a schedule, the date and time at which the window opens once, such
+                        as `2027-11-26T08:00`. It has no effect after it has closed.
+                      maxLength: 16
+                      nullable: true
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a date and a time, such as 2027-11-26T08:00
+                        rule: >-
+                          self.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]$')
                     timeZone:
                       default: UTC
-                      description: The schedule's time zone, such as `Europe/Berlin`.
+                      description: The time zone of the schedule or the start, such as `Europe/Berlin`.
                       maxLength: 64
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a time zone, such as Europe/Berlin
+                        rule: timestamp('2020-01-01T00:00:00Z').getHours(self) >= 0
                   required:
                   - duration
-                  - schedule
                   type: object
+                  x-kubernetes-validations:
+                  - message: set either schedule or start
+                    rule: has(self.schedule) != has(self.start)
                 maxItems: 16
                 type: array
               maxRescalesPerDay:
-                default: 12
-                description: The most rescales in any 24 hours. An urgent scale-up may pass it.
+                description: >-
+                  The most rescales in any 24 hours. An urgent scale-up may pass it. By default,
+                  `12`.
                 format: int32
                 maximum: 1000.0
                 minimum: 1.0
@@ -188,21 +234,24 @@ spec:
                 nullable: true
                 type: integer
               mode:
-                default: Recommend
-                description: "`Recommend` does everything but the rescale. `Auto` rescales too."
+                description: "`Recommend` does everything but the rescale. `Auto` rescales too. By default, `Recommend`."
                 enum:
                 - Recommend
                 - Auto
                 type: string
+              priority:
+                description: >-
+                  Where the jobs of one Flink cluster are short of slots, the higher priority is
+                  served first, and may take slots that a lower one needs. By default, `0`.
+                format: int32
+                maximum: 1000000.0
+                minimum: -1000000.0
+                type: integer
               scaleDown:
-                default:
-                  after: 30m
-                  enabled: true
                 description: When to give subtasks back.
                 properties:
                   after:
-                    default: 30m
-                    description: "How long the need must stay low first: from 10s to 30d."
+                    description: "How long the need must stay low first: from 10s to 30d. By default, `30m`."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -210,14 +259,14 @@ spec:
                       rule: >-
                         self.matches('^([0-9]+([.][0-9]+)?
                         ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?) ?)+$')
+                    - message: must be from 10s to 30d
+                      rule: "!self.matches('^0*([0-9]([.][0-9]+)? ?s|0 ?[mhd]|(3[1-9]|[4-9][0-9]|[1-9][0-9]{2,}) ?d)[a-z]* ?$')"
                   enabled:
-                    default: true
-                    description: Whether the job is ever made smaller.
+                    description: Whether the job is ever made smaller. By default, `true`.
                     type: boolean
                 type: object
               strategy:
-                default: LookAhead
-                description: "`Bottleneck` grows only the vertices that hold the job back now. `LookAhead` also grows, in the same restart, those that the freed flow would saturate."
+                description: "`Bottleneck` grows only the vertices that hold the job back now. `LookAhead` also grows, in the same restart, those that the freed flow would saturate. By default, `LookAhead`."
                 enum:
                 - LookAhead
                 - Bottleneck
@@ -290,8 +339,7 @@ spec:
                     nullable: true
                     properties:
                       kind:
-                        default: Deployment
-                        description: The kind of workload.
+                        description: The kind of workload. By default, `Deployment`.
                         enum:
                         - Deployment
                         - StatefulSet
@@ -340,8 +388,9 @@ spec:
                 - message: "taskManagers goes with url alone: Apache's operator manages the TaskManagers of its own clusters"
                   rule: "!has(self.taskManagers) || !(has(self.flinkDeployment) || has(self.flinkSessionJob) || has(self.flinkBlueGreenDeployment))"
               targetUtilizationPercent:
-                default: 70
-                description: The share of time that a subtask should be busy at the steady load.
+                description: >-
+                  The share of time that a subtask should be busy at the steady load. By default,
+                  `70`.
                 format: int32
                 maximum: 100.0
                 minimum: 10.0
@@ -374,13 +423,13 @@ spec:
                       nullable: true
                       type: integer
                     name:
-                      description: "The vertex's name, as Flink shows it. Only `*` is special: it stands for any text."
+                      description: "The vertex's name, as Flink shows it. Only `*` is special: it stands for any text. If no vertex has the name, it finds the vertices that chain an operator of that name."
                       maxLength: 1024
                       minLength: 1
                       nullable: true
                       type: string
                     scalable:
-                      description: "`true` vouches that a vertex which Weir would leave alone, such as a legacy source, can be rescaled without losing, repeating or reordering records. `false` keeps any vertex at its size. The first rule that matches a vertex and sets this counts."
+                      description: "`true` vouches that a vertex which Weir would leave alone, such as a legacy source, can be rescaled without losing, repeating or reordering records. `false` keeps any vertex at its size. The first rule that matches a vertex and sets this counts. To vouch for a chain, name all of it."
                       nullable: true
                       type: boolean
                   type: object
@@ -392,18 +441,18 @@ spec:
                 maxItems: 128
                 type: array
               writeOverrides:
-                default: false
                 description: >-
                   Lets Weir keep the sizes in `pipeline.jobvertex-parallelism-overrides` of the
                   FlinkDeployment or FlinkSessionJob, so that they outlive the next deploy. A job
-                  that cannot be rescaled in place is then rescaled by a redeploy.
+                  that cannot be rescaled in place is then rescaled by a redeploy. By default,
+                  `false`.
                 type: boolean
             required:
             - target
             type: object
             x-kubernetes-validations:
             - message: writeOverrides needs target.flinkDeployment or target.flinkSessionJob
-              rule: "!self.writeOverrides || has(self.target.flinkDeployment) || has(self.target.flinkSessionJob)"
+              rule: "!has(self.writeOverrides) || !self.writeOverrides || has(self.target.flinkDeployment) || has(self.target.flinkSessionJob)"
           status:
             description: >-
               What Weir has found and done. It is written when it changes in substance, so
@@ -622,12 +671,41 @@ spec:
                 description: "The worst backpressure level in the job: `OK`, `LOW`, `HIGH` or `UNKNOWN`."
                 nullable: true
                 type: string
+              limited:
+                description: Each field of the spec that a limit of Weir's installer has lowered.
+                items:
+                  type: string
+                type: array
               memory:
                 description: >-
                   What Weir must remember across its own restarts. Its form is Weir's own and may
                   change.
                 nullable: true
                 type: string
+              mode:
+                description: "The mode that is in force: the resource's own, or else the installer's default."
+                nullable: true
+                type: string
+              nextWindow:
+                description: The freeze or the floor that opens next.
+                nullable: true
+                properties:
+                  closes:
+                    description: When it closes.
+                    format: date-time
+                    type: string
+                  kind:
+                    description: "`Freeze` or `Floor`."
+                    type: string
+                  opens:
+                    description: When it opens.
+                    format: date-time
+                    type: string
+                required:
+                - closes
+                - kind
+                - opens
+                type: object
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64

@@ -36,7 +36,7 @@ fn a_bare_resource_works_by_the_defaults_a_greedy_one_is_bounded_and_its_alert_r
 
     let alert = shop.wait_for(&["WeirLimitReached"]);
     assert_eq!(alert["commonLabels"]["app_kubernetes_io_part_of"], "checkout");
-    assert_eq!(busy.requested("work").1, 3);
+    busy.wait_for("the limit", SOON, |now| now.parallelism["work"] == 3);
     let limited = greedy.status()["limited"].to_string();
     assert_contains(&limited, "maxSlots is 3, not 50");
     assert_contains(&limited, "allowStateLoss is false, not true");
@@ -80,7 +80,7 @@ fn what_the_schema_lets_through_is_named_at_once_while_the_job_stays_in_sight() 
 fn a_rule_follows_its_operator_into_a_chain_and_a_released_job_goes_back_to_its_submitted_sizes() {
     let namespace = Namespace::with_weir("chained", &json!({}));
     let job = flink().submit(&json!({"name": "chained", "checkpointSeconds": 3, "vertices": [
-        {"name": "in", "source": {"load": [[0, 700]]}},
+        {"name": "in", "source": {"load": [[0, 70]]}},
         {"name": "enrich", "costMs": 5, "inputs": {"in": "HASH"}},
         {"name": "validate", "inputs": {"enrich": "CHAINED"}},
     ]}));
@@ -92,6 +92,7 @@ fn a_rule_follows_its_operator_into_a_chain_and_a_released_job_goes_back_to_its_
         &autoscaler.wait_for_condition("Degraded", "True", "RuleNeverApplies"),
         "\"validate\" never applies",
     );
+    job.set_load("in", 700);
     assert_contains(&autoscaler.wait_for_event("ScalingUp"), "enrich -> validate");
     autoscaler.wait_for_event("RescaleVerified");
     assert_eq!(job.status().parallelism["enrich"], 3);

@@ -21,5 +21,6 @@ mod rivals;
 mod scaling;
 mod scraping;
 mod secrets;
+mod session;
 mod task_managers;
 mod tenants;

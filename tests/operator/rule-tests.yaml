@@ -71,6 +71,22 @@ tests:
               runbook_url: docs/alerts.md#weirrolledback
       - {alertname: WeirRolledBack, eval_time: 12m}
 
+  - name: giving way fires at once
+    interval: 1m
+    input_series:
+      - series: 'weir_job_problem{problem="SlotsTaken", pod="a", namespace="shop", autoscaler="orders", cause="GivingWay"}'
+        values: _ 1x6 stale
+    alert_rule_test:
+      - alertname: WeirSlotsTaken
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: eu, namespace: shop, autoscaler: orders, cause: GivingWay}
+            exp_annotations:
+              summary: "shop/orders: the job has given up slots that it needs to a job of higher priority"
+              description: *describe
+              runbook_url: docs/alerts.md#weirslotstaken
+      - {alertname: WeirSlotsTaken, eval_time: 12m}
+
   - name: RestartLoop
     interval: 1m
     input_series:

@@ -109,6 +109,11 @@ impl Flink {
         Job::started(self.clone(), self.run_job_in(&dir), dir, description)
     }
 
+    /// For a job that will not get to run. It ends with the cluster.
+    pub fn submit_without_waiting(&self, description: &Value) {
+        self.run_job_in(&Job::prepare(description));
+    }
+
     /// Returns the job's id.
     pub(super) fn run_job_in(&self, dir: &Path) -> String {
         run(Command::new(repo("scripts/bed/submit")).args([&self.dir, dir]), "").success().trim().to_owned()

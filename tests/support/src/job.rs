@@ -169,9 +169,15 @@ impl Job {
 
     /// Cancels the job, which must retain its checkpoints, and submits it again from the latest, with a new id.
     pub fn resubmit_from_checkpoint(&mut self) {
+        self.resubmit_from_checkpoint_after(|| ());
+    }
+
+    /// The same, with `meanwhile` run while the job is stopped.
+    pub fn resubmit_from_checkpoint_after(&mut self, meanwhile: impl FnOnce()) {
         self.flink.request(Method::PATCH, &format!("/jobs/{}", self.id), None).unwrap();
         fs::write(self.dir.join("stop"), "").unwrap();
         wait_until("the job to end", secs(120), || self.state() == "CANCELED");
+        meanwhile();
         // Flink's statistics are cached, and may name a checkpoint that is gone.
         let store = self.flink.dir.join("tmp/checkpoints").join(&self.id);
         let mut folders = fs::read_dir(store).unwrap().map(|entry| entry.unwrap().path());
