@@ -13,6 +13,7 @@ mod load;
 mod look;
 mod model;
 mod pressure;
+mod queue;
 mod restart;
 mod source;
 mod task_managers;
@@ -20,5 +21,5 @@ mod true_rate;
 
 pub use self::{
     arrivals::*, backlog::*, capacity::*, count::*, demand::*, event_time::*, evidence::*, job::*, lag::*, load::*,
-    look::*, model::*, pressure::*, restart::*, source::*, task_managers::*, true_rate::*,
+    look::*, model::*, pressure::*, queue::*, restart::*, source::*, task_managers::*, true_rate::*,
 };

@@ -2,13 +2,14 @@
 
 use crate::engine::{
     Arrivals, Backlog, CLEARLY_MORE, Count, Counted, EventTime, Gauges, Intake, LATELY, Level, Look, Measured,
-    Measurement, SIZEABLE, SLIGHT, Sample, SourceLag, VertexSample, Witness, operators,
+    Measurement, Queue, SIZEABLE, SLIGHT, Sample, SourceLag, VertexSample, Witness, operators,
 };
 
 #[derive(Clone, Debug, Default)]
 pub struct SourceEstimator {
     pub arrivals: Arrivals,
     pub lag: SourceLag,
+    pub queue: Queue,
     event_time: EventTime,
     run: u64,
     count: Count,
@@ -79,13 +80,17 @@ impl SourceEstimator {
         if backlog.is_some_and(|backlog| matches!(backlog.witness, Witness::EventTime | Witness::ConnectorLag)) {
             self.arrivals.revise(self.event_time.rate_holds_for(), now.arrivals());
         }
+        self.queue.record(job.ended, job.span, now.arrivals());
         let level = self.arrivals.current(LATELY);
         let by_timestamps = gauges.after.source.time_lag.map(|lag| lag.mean.max(0.0));
         let seconds = backlog.filter(|backlog| backlog.growth.is_some()).and_then(|backlog| match backlog.records {
             _ if service.is_some() => by_timestamps,
             records if !now.stands(0.0) || (!is_pressed && records < SIZEABLE) => Some(0.0),
-            records if level > 0.0 => Some(records / level),
-            _ => by_timestamps,
+            records => {
+                // Where the backlog was worked out from an age, dividing by the rate gives that age back.
+                let counted = if backlog.witness <= Witness::PendingRecords { self.queue.age(records) } else { None };
+                counted.or((level > 0.0).then(|| records / level)).or(by_timestamps)
+            }
         });
         let unknown_for = if now.growth().is_none() { self.lag.unknown_for + job.span } else { 0.0 };
         self.lag = SourceLag { now, before, seconds, unknown_for, shares: self.event_time.shares() };

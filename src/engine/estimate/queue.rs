@@ -1,0 +1,82 @@
+//! When the records that wait for a source came. A backlog is read in that order, so this gives its age and its deadlines.
+
+use crate::engine::{MOST_READINGS, Moment, Seconds};
+
+/// How many records had come by each moment, the oldest first. Older moments are kept further apart.
+#[derive(Clone, Debug, Default)]
+pub struct Queue(Vec<(Moment, f64)>);
+
+impl Queue {
+    /// The rate also stands for any time since the last sample that was not measured, such as a restart.
+    pub fn record(&mut self, at: Moment, span: Seconds, rate: f64) {
+        if self.0.last().is_none_or(|&(last, _)| last >= at) {
+            self.0 = vec![(at + -span, 0.0)];
+        }
+        let (last, total) = self.0[self.0.len() - 1];
+        self.0.push((at, total + rate.max(0.0) * (at - last)));
+        if self.0.len() > MOST_READINGS {
+            let loss = |index: &usize| (self.0[index + 1].0 - self.0[index - 1].0) / (at - self.0[*index].0);
+            let least = (1..self.0.len() - 1).min_by(|left, right| loss(left).total_cmp(&loss(right)));
+            self.0.remove(least.unwrap_or(0));
+        }
+    }
+
+    /// Each moment's age, with the records that have come since, the newest first.
+    fn back(&self) -> impl Iterator<Item = (Seconds, f64)> {
+        let (now, total) = self.0.last().copied().unwrap_or_default();
+        self.0.iter().rev().map(move |&(at, by_then)| (now - at, total - by_then))
+    }
+
+    /// Of the oldest of this many records. `None` if more wait than it has seen come.
+    pub fn age(&self, backlog: f64) -> Option<Seconds> {
+        let ((newer, fewer), (older, more)) =
+            self.back().zip(self.back().skip(1)).find(|(_, older)| older.1 >= backlog)?;
+        Some(newer + (older - newer) * (backlog - fewer) / (more - fewer).max(f64::MIN_POSITIVE))
+    }
+
+    /// The records a second that have come in this time, or in as much of it as it knows.
+    pub fn mean(&self, window: Seconds) -> f64 {
+        let mut steps = self.back().zip(self.back().skip(1));
+        match steps.find(|(_, older)| older.0 >= window) {
+            Some(((newer, fewer), (older, more))) => {
+                (fewer + (more - fewer) * (window - newer) / (older - newer)) / window
+            }
+            None => self.back().last().map_or(0.0, |(time, records)| records / time.max(f64::MIN_POSITIVE)),
+        }
+    }
+
+    /// The records a second at which a backlog must be read for none of it to get older than `allowed`. No record is
+    /// given less than `least` time.
+    pub fn pace(&self, backlog: f64, allowed: Seconds, least: Seconds) -> f64 {
+        self.back().map(|(age, newer)| (backlog - newer) / (allowed - age).max(least)).fold(0.0, f64::max)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// 10 records a second for an hour, then 1,000 for a minute, then 10 for two minutes.
+    fn after_a_spike() -> Queue {
+        let mut queue = Queue::default();
+        for step in 1..=378 {
+            queue.record(Moment(f64::from(step) * 10.0), 10.0, if (361..=366).contains(&step) { 1000.0 } else { 10.0 });
+        }
+        queue
+    }
+
+    #[test]
+    fn the_backlog_of_a_spike_is_as_old_as_the_spike() {
+        let queue = after_a_spike();
+        assert!(queue.age(31_200.0).is_some_and(|age| (age - 150.0).abs() < 15.0), "{:?}", queue.age(31_200.0));
+        assert_eq!(queue.age(600.0), Some(60.0));
+        assert_eq!(queue.age(1e6), None);
+        assert!((queue.mean(300.0) - 208.0).abs() < 5.0, "{}", queue.mean(300.0));
+    }
+
+    #[test]
+    fn the_pace_is_set_by_the_records_with_the_least_time_left() {
+        let pace = after_a_spike().pace(61_200.0, 240.0, 30.0);
+        assert!((450.0..=550.0).contains(&pace), "{pace}");
+    }
+}
