@@ -87,7 +87,7 @@ impl Setting<'_> {
 
     /// Writes Weir's resource, and returns its path.
     fn manifest(&self, url: &str, strategy: &str) -> Result<PathBuf> {
-        let manifest = json!({
+        let mut manifest = json!({
             "apiVersion": "weir.dev/v1alpha1",
             "kind": "FlinkAutoscaler",
             "metadata": {"name": self.scenario.name},
@@ -100,6 +100,10 @@ impl Setting<'_> {
                 "scaleDown": {"after": "60s"},
             },
         });
+        if let Some(seconds) = self.scenario.benchmark.max_lag_seconds {
+            manifest["spec"] =
+                json!({"target": {"url": url}, "mode": "Auto", "strategy": strategy, "maxLag": format!("{seconds}s")});
+        }
         let path = self.dir.join("manifest.json");
         fs::write(&path, manifest.to_string())?;
         Ok(path)

@@ -27,6 +27,8 @@ pub struct Figures {
     /// From the start of the peak until the job first ran at other sizes.
     pub seconds_to_rescale: Option<f64>,
     pub seconds_behind: f64,
+    /// For how long the oldest unread record was older than the scenario's `maxLag`.
+    pub seconds_over_max_lag: Option<f64>,
     /// The area under the backlog, in records times seconds.
     pub backlog_seconds: f64,
     pub peak_backlog: u32,
@@ -76,6 +78,8 @@ impl Figures {
             seconds_to_request: recording.requests.iter().copied().find_map(since_rise),
             seconds_to_rescale: rescales.iter().map(|rescale| rescale.seconds).find_map(since_rise),
             seconds_behind: integral(timeline, |status| f64::from(is_behind(status))),
+            seconds_over_max_lag: (scenario.benchmark.max_lag_seconds)
+                .map(|bound| integral(timeline, |status| f64::from(is_later_than(bound, status, timeline)))),
             backlog_seconds: integral(timeline, |status| f64::from(status.backlog)),
             peak_backlog: timeline.iter().map(|status| status.backlog).max().unwrap_or(0),
             restarts: last.map_or(0, |status| status.restarts),
@@ -99,6 +103,12 @@ pub fn subtasks(status: &Status) -> f64 {
 
 fn is_behind(status: &Status) -> bool {
     f64::from(status.backlog) > TOLERATED_SECONDS * status.rate
+}
+
+/// Whether a record that came this many seconds ago is still unread.
+fn is_later_than(seconds: u32, now: &Status, timeline: &[Status]) -> bool {
+    let then = between(timeline, 0.0, (now.seconds - f64::from(seconds)).max(0.0)).last();
+    then.is_some_and(|then| then.produced + u64::from(now.backlog) > now.produced)
 }
 
 fn between(timeline: &[Status], from: f64, to: f64) -> &[Status] {

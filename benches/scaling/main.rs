@@ -38,6 +38,9 @@ struct Options {
     /// Run only the scenarios with this kind of source.
     #[arg(long)]
     suite: Option<Suite>,
+    /// In place of the scenarios, a load with the columns seconds,rate. Weir gets a `maxLag` of two minutes for it.
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     /// How many runs share the machine; each needs about 1 GB. A run that computes is always alone.
     #[arg(long, default_value = "10")]
     side_by_side: NonZeroUsize,
@@ -53,7 +56,10 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let scenarios = Scenario::all()?;
+    let scenarios = match &options.trace {
+        Some(path) => vec![Scenario::of_trace(path, 120)?],
+        None => Scenario::all()?,
+    };
     for name in &options.scenario {
         let known: Vec<_> = scenarios.iter().map(|scenario| &scenario.name).collect();
         ensure!(known.contains(&name), "there is no scenario {name:?}; choose from {known:?}");

@@ -82,6 +82,7 @@ fn describe_run(figures: &Figures) -> String {
     if parts.is_empty() {
         parts.push("no rescale".to_owned());
     }
+    parts.extend(figures.seconds_over_max_lag.map(|seconds| format!("over the bound for {seconds:.0} s")));
     parts.push(format!("machine {:.0}% busy", figures.machine_load * 100.0));
     parts.extend(figures.cost_ratio.map(|ratio| format!("records cost {ratio:.3} times their due")));
     parts.join("; ")

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use test_support::{Version, repo};
 
 #[derive(Deserialize)]
@@ -30,6 +31,8 @@ pub struct Method {
     pub peak: (f64, f64),
     pub runs: Option<u32>,
     pub target_utilization_percent: Option<u32>,
+    /// Weir then gets this `maxLag`, and its defaults otherwise.
+    pub max_lag_seconds: Option<u32>,
     #[serde(default)]
     flink: Release,
 }
@@ -80,6 +83,27 @@ impl Scenario {
         }
         scenarios.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(scenarios)
+    }
+
+    /// A file with the columns `seconds,rate`, written to Kafka at a peak that keeps 32 subtasks busy.
+    pub fn of_trace(path: &Path, max_lag_seconds: u32) -> Result<Self> {
+        let rows: Vec<(f64, f64)> = csv::Reader::from_path(path)?.deserialize().collect::<Result<_, _>>()?;
+        let [(first, _), (second, _), .., (last, _)] = rows[..] else { bail!("{} has too few rows", path.display()) };
+        let (bucket, peak) = (second - first, rows.iter().map(|row| row.1).fold(0.0, f64::max));
+        let steps = rows
+            .iter()
+            .flat_map(|&(start, rate)| [start, start + bucket].map(|at| (at, (3200.0 * rate / peak).round())));
+        let source = json!({"type": "KAFKA", "broker": "{broker}", "lingerMs": 200, "consumer": {"group.id": "{run}"},
+            "load": steps.collect::<Vec<_>>(), "topics": {"orders-{run}": [1, 1, 1, 1, 1, 1]}});
+        let scenario = json!({
+            "name": "trace", "description": "A recorded load, on Kafka.", "checkpointSeconds": 10, "maxParallelism": 120,
+            "benchmark": {"seconds": last + bucket, "peak": [0, last + bucket], "maxLagSeconds": max_lag_seconds},
+            "vertices": [
+                {"name": "orders", "costMs": 0.02, "recordBytes": 1000, "source": source},
+                {"name": "enrich", "parallelism": 4, "costMs": 10, "inputs": {"orders": "REBALANCE"}},
+            ],
+        });
+        Self::parse(&serde_json::to_vec(&scenario)?)
     }
 
     fn parse(bytes: &[u8]) -> Result<Self> {

@@ -93,7 +93,7 @@ mod tests {
             json!({"target": {"url": "http://flink"}, "targetUtilizationPercent": 70, "scaleDown": {"enabled": true}});
         let (spec, limited) = fleet(defaults, json!({})).unwrap().apply(&own).unwrap();
         assert_eq!((spec.mode, spec.target_utilization_percent, spec.vertices.len()), (Mode::Auto, 70, 1));
-        assert_eq!((spec.scale_down.enabled, spec.scale_down.after.as_ref()), (true, "2h"));
+        assert_eq!((spec.scale_down.enabled, spec.scale_down.after.clone()), (true, Some("2h".into())));
         assert_eq!((spec.write_overrides, limited.len()), (false, 0));
     }
 

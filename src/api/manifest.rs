@@ -58,6 +58,14 @@ pub(crate) fn load(path: &Path) -> Result<FlinkAutoscaler, ManifestError> {
     parse(&text_of(File::open(path)?)?)
 }
 
+/// The one FlinkAutoscaler of a file as its owner wrote it, with no default filled in.
+pub(crate) fn load_as_written(path: &Path) -> Result<Value, ManifestError> {
+    let text = text_of(File::open(path)?)?;
+    let mut object = autoscalers(&text, &documents(&text)?)?.first().ok_or(ManifestError::Absent)?.value.clone();
+    object.as_object_mut().map(|fields| fields.remove("status"));
+    Ok(object)
+}
+
 pub(crate) fn text_of(file: impl Read) -> Result<String, ManifestError> {
     let mut bytes = Vec::new();
     if file.take(SIZE_LIMIT).read_to_end(&mut bytes)? as u64 == SIZE_LIMIT {

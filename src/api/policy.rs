@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use url::Url;
 
 use super::spec::MAX_PARALLELISM;
-use super::timetable::{Timetable, moment};
+use super::timetable::{Timetable, moment, zone};
 use super::{Duration, FlinkAutoscaler, Mode, Strategy, Target, VertexRule, WindowStatus};
 use crate::engine::{self, Policy, Seconds, Selector};
 
@@ -57,7 +57,12 @@ impl FlinkAutoscaler {
         }
         let percent = mistakes.note(count("spec.targetUtilizationPercent", spec.target_utilization_percent, 10..=100));
         let catch_up_within = mistakes.note(span("spec.catchUpWithin", &spec.catch_up_within));
-        let scale_down_after = mistakes.note(span("spec.scaleDown.after", &spec.scale_down.after));
+        let max_lag = spec.max_lag.as_ref().and_then(|lag| mistakes.note(span("spec.maxLag", lag)));
+        let scale_down_after = match &spec.scale_down.after {
+            Some(after) => mistakes.note(span("spec.scaleDown.after", after)),
+            None => usual.scale_down_after.map(|usual| max_lag.map_or(usual, |lag| usual.min(2.0 * lag))),
+        };
+        let time_zone = mistakes.note(zone("spec.timeZone", &spec.time_zone)).unwrap_or(usual.time_zone);
         let max_slots = spec.max_slots.and_then(|slots| mistakes.note(count("spec.maxSlots", slots, 1..=1_000_000)));
         let daily_cap = mistakes.note(count("spec.maxRescalesPerDay", spec.max_rescales_per_day, 1..=1000));
         let rules = spec.vertices.iter().enumerate().map(|(at, rule)| rule.to_engine(&format!("spec.vertices[{at}]")));
@@ -78,6 +83,8 @@ impl FlinkAutoscaler {
             target_utilization: percent.map_or(usual.target_utilization, |percent| f64::from(percent) / 100.0),
             catch_up_within: catch_up_within.unwrap_or(usual.catch_up_within),
             scale_down_after: scale_down_after.filter(|_| spec.scale_down.enabled),
+            max_lag,
+            time_zone,
             max_slots,
             priority: spec.priority,
             max_rescales_per_day: daily_cap.unwrap_or(usual.max_rescales_per_day),

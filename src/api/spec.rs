@@ -62,13 +62,26 @@ pub struct FlinkAutoscalerSpec {
     #[serde(default)]
     pub strategy: Strategy,
 
-    /// The share of time that a subtask should be busy at the steady load.
+    /// How late the job may be: from 10s to 30d. Weir then keeps it within that at the least cost, rides out the spikes
+    /// that fit, and uses a forecast where it has a history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_lag: Option<Duration>,
+
+    /// The time zone whose days the forecast follows, such as `Europe/Berlin`.
+    #[serde_inline_default(UTC.into())]
+    #[schemars(length(min = 1, max = 64), extend("x-kubernetes-validations" = [
+        {"rule": IS_ZONE, "message": "must be a time zone, such as Europe/Berlin"},
+    ]))]
+    pub time_zone: String,
+
+    /// The share of time that a subtask should be busy at the steady load. With `maxLag`, it counts only while that
+    /// bound cannot be kept.
     #[serde_inline_default(70)]
     #[schemars(range(min = 10, max = 100))]
     pub target_utilization_percent: i32,
 
     /// How soon a backlog should be drained, the restart's own included: from 10s to 30d. A shorter time buys more
-    /// subtasks.
+    /// subtasks. With `maxLag`, it counts only for a job that is already later than that.
     #[serde_inline_default("10m".into())]
     pub catch_up_within: Duration,
 
@@ -87,7 +100,8 @@ pub struct FlinkAutoscalerSpec {
     #[schemars(range(min = -1_000_000, max = 1_000_000))]
     pub priority: i32,
 
-    /// The most rescales in any 24 hours. An urgent scale-up may pass it.
+    /// The most rescales in any 24 hours. An urgent scale-up may pass it. The more of them are used, the more a
+    /// scale-down must save.
     #[serde_inline_default(12)]
     #[schemars(range(min = 1, max = 1000))]
     pub max_rescales_per_day: i32,
@@ -158,13 +172,15 @@ pub struct ScaleDown {
     /// Whether the job is ever made smaller.
     pub enabled: bool,
 
-    /// How long the need must stay low first: from 10s to 30d.
-    pub after: Duration,
+    /// How long the need must stay low first, at least: from 10s to 30d. By default 30m, or twice `maxLag` if that is
+    /// shorter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Duration>,
 }
 
 impl Default for ScaleDown {
     fn default() -> Self {
-        Self { enabled: true, after: "30m".into() }
+        Self { enabled: true, after: None }
     }
 }
 

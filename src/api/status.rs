@@ -28,7 +28,8 @@ pub struct FlinkAutoscalerStatus {
 
     /// `Ready`: Weir can see the job. `Bottleneck`: a vertex holds the job back. `Rescaling`: a rescale is under way.
     /// `Degraded`: something needs a person's attention. `SizesInSpec`, for a resource of Apache's operator: the next
-    /// deploy would not shrink the job.
+    /// deploy would not shrink the job. `WithinMaxLag`, with `maxLag`: the job is within that bound, and is not about to
+    /// pass it.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
 

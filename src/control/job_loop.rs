@@ -3,7 +3,9 @@
 use super::profiler::Profiler;
 use super::step::{Seen, Step, Stepped};
 use super::{Actuator, Flink, Keeper, Recorder};
-use crate::engine::{Environment, Inputs, Memory, Moment, News, Policy, Reason, Report, Seconds, TWO_SAMPLES, Tracker};
+use crate::engine::{
+    Environment, Inputs, Memory, Moment, News, Observation, Policy, Reason, Report, Seconds, TWO_SAMPLES, Tracker,
+};
 use crate::flink::Depth;
 use crate::past::Layout;
 
@@ -117,6 +119,7 @@ impl JobLoop {
             depth == Depth::Glance && self.memory.intent.as_ref().is_some_and(|of| of.awaited.is_some());
         self.next_step = Some(if slots_have_come { flink.now() + REST_AFTER_REQUEST } else { next_sample });
 
+        report.new_restarts = self.tracker.new_restarts.take();
         report.warnings.extend(flink.warning());
         report.last_rescale.clone_from(&self.memory.last_rescale);
         if self.memory.submission != submission {
@@ -134,6 +137,11 @@ impl JobLoop {
             recorder.record(&mut report, seen.as_ref(), layout);
         }
         Stepped { report, seen }
+    }
+
+    /// `None` while the job does not run.
+    pub fn layout(&self, observation: &Observation, policy: &Policy, now: Moment) -> Option<Layout> {
+        Layout::of(Inputs { observation, policy, environment: &self.environment, now }, &self.tracker, &self.memory)
     }
 
     /// Adds the hot functions to a report. Returns whether some are still to come, for a later step or a further call.

@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
 use tokio::sync::oneshot;
 
 use super::enrolment::Enrolment;
@@ -53,13 +54,13 @@ impl Recorder {
 
     pub(super) fn priors(&mut self, policy: &Policy) -> Priors {
         let Some(job) = self.job.enrolment.key().cloned() else { return Priors::default() };
-        if policy.forecasts {
-            self.renew_forecast(job.clone());
+        if policy.uses_a_forecast() {
+            self.renew_forecast(job.clone(), &policy.time_zone);
         }
         Priors { forecast: Some(self.job.forecast.clone()), ..self.archive.lessons().for_job(&job) }
     }
 
-    fn renew_forecast(&mut self, job: JobKey) {
+    fn renew_forecast(&mut self, job: JobKey, zone: &TimeZone) {
         match self.job.coming_forecast.as_mut().map(oneshot::Receiver::try_recv) {
             Some(Err(oneshot::error::TryRecvError::Empty)) => {}
             Some(Ok(Some(forecast))) => {
@@ -70,11 +71,12 @@ impl Recorder {
             None if now() >= self.job.next_forecast => {
                 let ((sender, receiver), store) = (oneshot::channel(), self.archive.history.store.clone());
                 self.job.coming_forecast = Some(receiver);
+                let zone = zone.clone();
                 tokio::spawn(async move {
                     let period = Period { since: now() - LOOKS_BACK, until: now(), step: Some(SLOT) };
                     // A server that is away would look like days without a pattern.
                     let traffic = store.traffic(&job, period).await.ok().filter(|found| found.missed.is_empty());
-                    sender.send(traffic.map(|traffic| traffic.value.forecast(now()))).ok();
+                    sender.send(traffic.map(|traffic| traffic.value.forecast(now(), &zone))).ok();
                 });
             }
             None => {}

@@ -128,7 +128,7 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
     /// Takes in all of a decision but its action.
     async fn accept(&mut self, decision: Decision, seen: &mut Seen) -> Result<Option<Action>, Finding> {
         (self.report.assessment, self.report.warnings) = (decision.report.assessment, decision.report.warnings);
-        self.report.plan = decision.report.plan;
+        (self.report.plan, self.report.max_lag) = (decision.report.plan, decision.report.max_lag);
         (self.report.found, self.report.undecided) = (decision.report.found, decision.report.undecided);
         (seen.workings, seen.slot_entry) = (decision.workings, decision.slot_entry);
         self.keep(decision.memory).await?;

@@ -4,6 +4,7 @@ mod arrivals;
 mod backlog;
 mod capacity;
 mod count;
+mod deadline;
 mod demand;
 mod event_time;
 mod evidence;
@@ -20,6 +21,6 @@ mod task_managers;
 mod true_rate;
 
 pub use self::{
-    arrivals::*, backlog::*, capacity::*, count::*, demand::*, event_time::*, evidence::*, job::*, lag::*, load::*,
-    look::*, model::*, pressure::*, queue::*, restart::*, source::*, task_managers::*, true_rate::*,
+    arrivals::*, backlog::*, capacity::*, count::*, deadline::*, demand::*, event_time::*, evidence::*, job::*, lag::*,
+    load::*, look::*, model::*, pressure::*, queue::*, restart::*, source::*, task_managers::*, true_rate::*,
 };

@@ -6,6 +6,7 @@ mod bottleneck;
 mod finding;
 mod gate;
 mod holders;
+mod max_lag;
 mod misfit;
 mod news;
 mod plan;
@@ -18,6 +19,6 @@ mod task_managers;
 mod trouble;
 
 pub use self::{
-    approval::*, assessment::*, bottleneck::*, finding::*, holders::*, misfit::*, news::*, plan::*, problem::*,
-    remedies::*, restart::*, rollout::*, safety::*, task_managers::*,
+    approval::*, assessment::*, bottleneck::*, finding::*, holders::*, max_lag::*, misfit::*, news::*, plan::*,
+    problem::*, remedies::*, restart::*, rollout::*, safety::*, task_managers::*,
 };

@@ -2,14 +2,17 @@
 
 mod ahead;
 mod bounds;
+mod by_deadline;
 mod catch_up;
 mod dealing;
 mod limits;
 mod misfits;
+mod needs;
 mod neighbours;
 mod offer;
 mod planner;
 mod prediction;
+mod price;
 mod proposals;
 mod room;
 mod scale_down;
@@ -19,6 +22,7 @@ mod staging;
 mod why;
 
 pub use self::{
-    ahead::*, bounds::*, catch_up::*, dealing::*, limits::*, misfits::*, neighbours::*, offer::*, planner::*,
-    prediction::*, proposals::*, room::*, scale_down::*, scale_up::*, sizing::*, staging::*, why::*,
+    ahead::*, bounds::*, by_deadline::*, catch_up::*, dealing::*, limits::*, misfits::*, needs::*, neighbours::*,
+    offer::*, planner::*, prediction::*, price::*, proposals::*, room::*, scale_down::*, scale_up::*, sizing::*,
+    staging::*, why::*,
 };

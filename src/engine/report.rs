@@ -2,7 +2,7 @@
 
 use super::{
     Assessment, Bottleneck, Cause, Finding, JobName, JobProblem, LastRescale, Moment, Offer, Problem, ProblemKind,
-    Reason, Seconds, Severity,
+    Reason, RestartKind, Seconds, Severity,
 };
 
 /// A rescale that people must hear of is over in a moment. It counts as a problem for long enough to be noticed.
@@ -24,6 +24,9 @@ pub struct Report {
     pub events: Vec<Finding>,
     pub last_rescale: Option<LastRescale>,
     pub plan: Option<Proposed>,
+    pub max_lag: Option<Seconds>,
+    /// Those that the events tell of.
+    pub new_restarts: Option<(RestartKind, u32)>,
     /// What is wrong with the job itself, besides its bottlenecks.
     pub found: Vec<JobProblem>,
     /// The problems that further samples must confirm or rule out.
@@ -57,6 +60,8 @@ impl Report {
             events: Vec::new(),
             last_rescale: None,
             plan: None,
+            max_lag: None,
+            new_restarts: None,
             found: Vec::new(),
             undecided: Vec::new(),
         }
@@ -81,7 +86,9 @@ impl Report {
     pub fn problems(&self) -> Vec<Problem> {
         // A vertex that works off a backlog in time is saturated, and rightly so.
         let bottlenecks = match &self.assessment {
-            Some(assessment) if self.finding.reason != Reason::CatchingUp => &assessment.bottlenecks[..],
+            Some(assessment) if !matches!(self.finding.reason, Reason::CatchingUp | Reason::WithinMaxLag) => {
+                &assessment.bottlenecks[..]
+            }
             _ => &[],
         };
         let bottleneck = |at| Problem::new(ProblemKind::Bottleneck, Severity::Warning, Some(at), &self.finding);

@@ -3,18 +3,19 @@
 use itertools::Itertools;
 
 use super::{
-    A_FEW_SAMPLES, Finding, KnownRun, LATELY, Memory, Moment, Observation, RestartCause, SAME_MOMENT, Seconds,
-    restart_loop,
+    A_FEW_SAMPLES, Finding, KnownRun, LATELY, Memory, Moment, Observation, RestartCause, RestartKind, SAME_MOMENT,
+    Seconds, count, restart_loop, whole,
 };
 
-/// `startup` is how long this run's tasks took to start, and `last_running` when an earlier run was last seen.
+/// `startup` is how long this run's tasks took to start, and `last_running` when an earlier run was last seen. Returns the
+/// news, its cause, and how many restarts it tells of.
 pub fn record(
     memory: &mut Memory,
     observation: &Observation,
     startup: Option<Seconds>,
     last_running: Option<Moment>,
     now: Moment,
-) -> Option<Finding> {
+) -> Option<(Finding, RestartKind, u32)> {
     let (failures, sample) = (&observation.facts.failures, observation.sample.as_ref().ok());
     let (submitted, failure) = (observation.submission.started, failures.iter().map(|failure| failure.id).max());
     let present =
@@ -61,5 +62,11 @@ pub fn record(
     };
     // Under the default scheduler one region can fail and start again while the others run on.
     let restarted = run.map(|run| run.started).or(sample.and(new.last()).map(|last| last.at));
-    Some(cause.finding(restarted.map(|at| (at, downtime))))
+    let (kind, times) = match &cause {
+        RestartCause::Failures(failures) => (RestartKind::Failure, whole(count(failures.len()))),
+        RestartCause::Rescale(_) => (RestartKind::Rescale, 1),
+        RestartCause::Deploy => (RestartKind::Deploy, 1),
+        RestartCause::Unasked => (RestartKind::Other, 1),
+    };
+    Some((cause.finding(restarted.map(|at| (at, downtime))), kind, times))
 }

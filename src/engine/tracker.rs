@@ -5,10 +5,10 @@ use super::{
     Action, Assessment, Checkup, Decision, Diagnosis, Direction, Doubts, Environment, Estimate, Examination, Facts,
     Finding, Gate, Intent, JobProblem, Judgement, LastRescale, Limits, Measurement, Memory, Meter, Mode, Model, Moment,
     Motive, News, NoForecast, Observation, Order, Plan, PodTime, Policy, Proposed, Reads, Reason, Report, Requests,
-    RestartCost, Restarts, Room, Safety, Sample, Seconds, Sightings, Signs, Stopwatch, Submission, Trends, Unmeasured,
-    Verdict, Workings, act, adopt, approval, checkpoint_in_doubt, count_restart, doubts, exact_backlog, examine,
-    follow, judge, left_alone, measure_downtime, misfits, neighbours, ordered, problems, restarts, saving, slot_claim,
-    subtasks_due,
+    RestartCost, RestartKind, Restarts, Room, Safety, Sample, Seconds, Sightings, Signs, Sizing, Stopwatch, Submission,
+    Trends, Unmeasured, Verdict, Workings, act, adopt, against_max_lag, approval, checkpoint_in_doubt, count_restart,
+    doubts, exact_backlog, examine, follow, judge, lasting_sizes, left_alone, measure_downtime, misfits, neighbours,
+    ordered, problems, restarts, saving, slot_claim, subtasks_due,
 };
 
 /// Stored costs are rewritten at most this often.
@@ -39,6 +39,8 @@ pub struct Tracker {
     doubts: Doubts,
     /// When the run whose restart was recorded last was last seen.
     last_running: Option<Moment>,
+    /// The restarts that the last observation has shown, until they are taken.
+    pub new_restarts: Option<(RestartKind, u32)>,
 }
 
 impl Tracker {
@@ -81,7 +83,9 @@ impl Tracker {
     pub fn learn(&mut self, inputs: Inputs, memory: &mut Memory) -> Vec<Finding> {
         let Inputs { observation, now, .. } = inputs;
         let mut events = self.learn_of_sample(inputs, memory);
-        events.extend(restarts::record(memory, observation, self.meter.startup(), self.last_running, now));
+        let restarted = restarts::record(memory, observation, self.meter.startup(), self.last_running, now);
+        self.new_restarts = restarted.as_ref().map(|(_, kind, times)| (*kind, *times));
+        events.extend(restarted.map(|(finding, ..)| finding));
         if observation.sample.as_ref().is_ok_and(|sample| memory.run.is_some_and(|known| known.id == sample.run)) {
             self.last_running = Some(now);
         }
@@ -230,13 +234,19 @@ impl Tracker {
             kept.intent.is_none() && !is_approved && matches!(gate.judge(Motive::Upkeep, Direction::Down), Verdict::Go);
         let mut warnings = warnings(&gate, workings.as_ref().ok());
         let assessment = workings.as_ref().ok().map(|workings| {
-            let mut assessment = assess(workings, memory.intent.as_ref());
+            let mut assessment = assess(workings, policy, memory.intent.as_ref());
             assessment.add_checkup(&workings.job.graph, &self.checkup, &found);
             problems::put_down_to_bottleneck(&mut found, &troubles, &assessment);
             assessment
         });
         let finding = problems::instead_of(&finding, &found).unwrap_or(finding);
-        warnings.extend(assessment.as_ref().and_then(|all| all.lagging(policy.catch_up_within, &finding)));
+        warnings.extend(match (policy.max_lag, &workings) {
+            (Some(max_lag), Ok(Workings { job, estimate, plan, .. })) => {
+                let can_grow = plan.shortfall.is_none() && gate.allows(Motive::Urgent, Direction::Up);
+                against_max_lag(job, estimate, policy, max_lag, can_grow)
+            }
+            _ => Vec::from_iter(assessment.as_ref().and_then(|all| all.lagging(policy.catch_up_within, &finding))),
+        });
         warnings.extend(ignored);
         let plan = kept.offer.as_ref().zip(command).map(|(offer, command)| Proposed::of(offer, command));
         let mut report = Report {
@@ -244,6 +254,7 @@ impl Tracker {
             warnings,
             events,
             plan,
+            max_lag: policy.max_lag,
             found,
             undecided: troubles.undecided,
             ..Report::of(finding, now)
@@ -264,7 +275,7 @@ impl Tracker {
         let model = self.model.as_ref().ok_or_else(|| Unmeasured::NotYet.finding())?;
         let safety = Safety::of(sample, facts, policy, memory);
         let restarts = Restarts::of(&job, facts, &model.lags(), self.plain_restart(facts, now), environment, memory);
-        let estimate = Estimate::of(&job, model, restarts, policy, memory);
+        let estimate = Estimate::of(&job, model, facts, restarts, policy, memory);
         let diagnosis = Diagnosis::of(&job, &estimate, &self.sightings);
         let room = Room::of(observation, sample, environment.is_elastic(&facts.cluster), policy, memory);
         let mut limits = Limits::of(&job, &estimate, &diagnosis, &safety.groups, room, policy);
@@ -308,8 +319,14 @@ fn warnings(gate: &Gate, workings: Option<&Workings>) -> Vec<Finding> {
     warnings
 }
 
-fn assess(Workings { job, safety, estimate, diagnosis, plan, .. }: &Workings, intent: Option<&Intent>) -> Assessment {
+fn assess(
+    Workings { job, safety, estimate, diagnosis, limits, plan, .. }: &Workings,
+    policy: &Policy,
+    intent: Option<&Intent>,
+) -> Assessment {
     let mut assessment = Assessment::of(job, estimate, diagnosis, safety, &plan.recommended);
+    let needed = lasting_sizes(job, estimate, Sizing::new(job, diagnosis), limits, policy);
+    (assessment.slots, assessment.needed_slots) = (limits.room.slots_for(&job.sizes), limits.room.slots_for(&needed));
     // Until the verdict, the sizes to recommend are those that were asked for.
     if let Some(intent) = intent {
         for vertex in &mut assessment.vertices {

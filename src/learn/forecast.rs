@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::engine::{LoadForecast, Moment, Outlook, Seconds, count, whole};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::engine::{FAR_MORE, FORECAST_SLOT, LoadForecast, Moment, Outlook, Seconds, count, whole};
 use crate::past::Snapshot;
 
-/// The load is known as means over slots of this length, numbered from the Unix epoch.
-pub const SLOT: Seconds = 600.0;
+/// Slots are numbered from the Unix epoch.
+pub const SLOT: Seconds = FORECAST_SLOT;
 const DAY: u32 = 144;
 const WEEK: u32 = 7 * DAY;
 /// How much of the past a forecast can use, and how often it should be made anew.
@@ -34,6 +37,14 @@ fn slot(moment: Seconds) -> u32 {
     whole(moment / SLOT).clamp(6 * WEEK, u32::MAX - WEEK)
 }
 
+/// The number that a slot has by the zone's clocks, by which people's days go.
+fn local(slot: u32, zone: &TimeZone) -> u32 {
+    let length = whole(SLOT).cast_signed();
+    let offset =
+        Timestamp::from_second(i64::from(slot) * i64::from(length)).map_or(0, |at| zone.to_offset(at).seconds());
+    slot.saturating_add_signed(offset / length)
+}
+
 /// What reached each source, by its id.
 #[derive(Clone, Debug, Default)]
 pub struct Traffic(BTreeMap<String, Series>);
@@ -56,16 +67,17 @@ impl Traffic {
     }
 
     /// It uses nothing from `now` on. The error says why no source has a pattern to go by.
-    pub fn forecast(&self, now: Seconds) -> Result<Arc<dyn LoadForecast>, String> {
+    pub fn forecast(&self, now: Seconds, zone: &TimeZone) -> Result<Arc<dyn LoadForecast>, String> {
         let (now, mut sources, mut doubt) = (slot(now), BTreeMap::new(), Doubt::TooShort);
         for (source, series) in &self.0 {
-            let held = |period| Pattern { series, period, now }.if_it_held();
-            match held(WEEK).or_else(|weekly| held(DAY).map_err(|daily| daily.max(weekly))) {
-                Ok(pattern) => {
-                    let slots = now - LATE..now + LASTS + LONGEST_CLIMB + PAUSE;
-                    sources.insert(source.clone(), slots.map(|slot| pattern.expected(slot).unwrap_or(0.0)).collect());
-                }
-                Err(why) => doubt = doubt.max(why),
+            let known = series.range(now - whole(LOOKS_BACK / SLOT)..now).filter(|(_, mean)| mean.time > 0.0);
+            let rates = known.map(|(&slot, mean)| (local(slot, zone), (mean.records / mean.time).max(0.0))).collect();
+            let tried = [Season::Week, Season::KindOfDay, Season::Day]
+                .map(|season| Pattern { rates: &rates, season, now: local(now, zone) }.if_it_held());
+            doubt = tried.iter().filter_map(|one| one.as_ref().err().copied()).fold(doubt, Doubt::max);
+            if let Some((pattern, _)) = tried.into_iter().flatten().min_by(|left, right| left.1.total_cmp(&right.1)) {
+                let slots = (now - LATE..now + LASTS + LONGEST_CLIMB + PAUSE).map(|slot| local(slot, zone));
+                sources.insert(source.clone(), slots.map(|slot| pattern.expected(slot).unwrap_or(0.0)).collect());
             }
         }
         if sources.is_empty() { Err(doubt.to_string()) } else { Ok(Arc::new(Forecast { made: now, sources })) }
@@ -75,7 +87,7 @@ impl Traffic {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 enum Doubt {
     #[display(
-        "a daily pattern needs three days of history, and a weekly one three weeks, with at most a tenth of each day \
+        "a daily pattern needs three days of history, and a weekly one two weeks, with at most a tenth of each day \
          missing"
     )]
     TooShort,
@@ -85,37 +97,60 @@ enum Doubt {
     WasWrong,
 }
 
+/// Which of the earlier days foretell a day.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Season {
+    Day,
+    /// Working days foretell each other, and so do the days of weekends.
+    KindOfDay,
+    Week,
+}
+
+/// Its slots are numbered by the zone's clocks.
 struct Pattern<'a> {
-    series: &'a Series,
-    period: u32,
+    rates: &'a BTreeMap<u32, f64>,
+    season: Season,
     now: u32,
 }
 
-/// How a pattern did over some slots, each foretold from the periods before it.
+/// How a pattern did over some slots, each foretold from the days before it.
 struct Score {
-    /// It was close, and the peak that it foretold came.
-    is_right: bool,
+    /// As a share of the mean load.
+    error: f64,
+    /// The peak that it foretold came.
+    had_its_peak: bool,
     /// The load had a peak, and the pattern explains it far better than a level line.
     is_telling: bool,
 }
 
-impl Pattern<'_> {
-    fn actual(&self, slot: u32) -> Option<f64> {
-        let mean = self.series.get(&slot).filter(|mean| slot < self.now && mean.time > 0.0)?;
-        Some((mean.records / mean.time).max(0.0))
-    }
+fn is_at_a_weekend(slot: u32) -> bool {
+    // The epoch was a Thursday.
+    matches!(slot / DAY % 7, 2 | 3)
+}
 
-    /// The median of the same slot in the last seven periods, so that one odd day changes nothing.
+impl Pattern<'_> {
+    /// The median of the same slot on the last seven such days, so that one odd day changes nothing.
     fn expected(&self, slot: u32) -> Option<f64> {
-        let before = |periods: u32| self.actual(slot.checked_sub(periods * self.period)?);
-        let mut rates: Vec<f64> = (1..=7).filter_map(before).collect();
+        let earlier = |every: u32| (1..=7).filter_map(move |times| slot.checked_sub(times * every));
+        let rate = |earlier: u32| self.rates.get(&earlier).copied();
+        let mut rates: Vec<f64> = match self.season {
+            Season::Day => earlier(DAY).filter_map(rate).collect(),
+            Season::KindOfDay => {
+                earlier(DAY).filter(|&other| is_at_a_weekend(other) == is_at_a_weekend(slot)).filter_map(rate).collect()
+            }
+            Season::Week => earlier(WEEK).filter_map(rate).collect(),
+        };
+        if rates.is_empty() && self.season == Season::KindOfDay {
+            return Pattern { season: Season::Day, ..*self }.expected(slot);
+        }
         rates.sort_by(f64::total_cmp);
         Some(rates.get(rates.len() / 2)?.midpoint(rates[(rates.len() - 1) / 2]))
     }
 
     fn score(&self, slots: Range<u32>) -> Option<Score> {
         let all = slots.len();
-        let pairs: Vec<(f64, f64)> = slots.filter_map(|slot| self.expected(slot).zip(self.actual(slot))).collect();
+        let pairs: Vec<(f64, f64)> =
+            slots.filter_map(|slot| Some((self.expected(slot)?, *self.rates.get(&slot)?))).collect();
         if pairs.len() < all * 9 / 10 {
             return None;
         }
@@ -128,25 +163,22 @@ impl Pattern<'_> {
         let (foretold, peak) =
             pairs.iter().fold((0.0_f64, 0.0_f64), |most, pair| (most.0.max(pair.0), most.1.max(pair.1)));
         Some(Score {
-            is_right: error <= 0.25 * level && peak >= 0.75 * foretold,
+            error: error / level.max(f64::MIN_POSITIVE),
+            had_its_peak: peak * FAR_MORE >= foretold,
             is_telling: error < 0.5 * flat && peak >= 1.2 * level,
         })
     }
 
-    /// It must have foretold each of the last two periods, and the last day.
-    fn if_it_held(self) -> Result<Self, Doubt> {
-        let (now, period) = (self.now, self.period);
-        let score = |slots: Range<u32>| self.score(slots).ok_or(Doubt::TooShort);
-        let holds = |score: Score| score.is_right && score.is_telling;
-        let (before, last) = (holds(score(now - 2 * period..now - period)?), holds(score(now - period..now)?));
-        let before_that = score(now - 3 * period..now - 2 * period).is_ok_and(holds);
-        if before && last && score(now - DAY..now)?.is_right {
-            Ok(self)
-        } else if before || (last && before_that) {
-            Err(Doubt::WasWrong)
-        } else {
-            Err(Doubt::NoPattern)
+    /// It must have foretold the last days as a whole, so that one holiday does not discredit it, and the last day's
+    /// peak must have come. Returns it with its error.
+    fn if_it_held(self) -> Result<(Self, f64), Doubt> {
+        let score = |days: u32| self.score(self.now - days * DAY..self.now);
+        let scores: Vec<Score> = [2, 4, 7, 14].into_iter().filter_map(score).collect();
+        let (last_day, error) = score(1).zip(scores.first().map(|recent| recent.error)).ok_or(Doubt::TooShort)?;
+        if !scores.iter().any(|score| score.is_telling && score.error <= 0.25) {
+            return Err(Doubt::NoPattern);
         }
+        if last_day.had_its_peak { Ok((self, error)) } else { Err(Doubt::WasWrong) }
     }
 }
 
@@ -158,11 +190,21 @@ struct Forecast {
     sources: BTreeMap<String, Vec<f64>>,
 }
 
-impl LoadForecast for Forecast {
-    fn outlook(&self, source: &str, now: Moment) -> Option<Outlook> {
+impl Forecast {
+    /// Those of the last slots, and those from the present one on.
+    fn rates(&self, source: &str, now: Moment) -> Option<(&[f64], &[f64])> {
         let age = slot(now.0).checked_sub(self.made).filter(|&age| age < LASTS)?;
-        let rates = self.sources.get(source)?.get(age as usize..)?;
-        let (past, coming) = rates.split_at_checked(LATE as usize)?;
+        self.sources.get(source)?.get(age as usize..)?.split_at_checked(LATE as usize)
+    }
+}
+
+impl LoadForecast for Forecast {
+    fn coming(&self, source: &str, now: Moment) -> Option<&[f64]> {
+        Some(self.rates(source, now)?.1)
+    }
+
+    fn outlook(&self, source: &str, now: Moment) -> Option<Outlook> {
+        let (past, coming) = self.rates(source, now)?;
         let mut peak = (*coming.first()?, 0);
         let mut last_rise = peak;
         for (away, &rate) in (0..=LONGEST_CLIMB).zip(coming) {

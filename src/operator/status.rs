@@ -21,6 +21,7 @@ pub const READY: &str = "Ready";
 pub const BOTTLENECK: &str = "Bottleneck";
 pub const RESCALING: &str = "Rescaling";
 pub const DEGRADED: &str = "Degraded";
+pub const WITHIN_MAX_LAG: &str = "WithinMaxLag";
 pub const SIZES_IN_SPEC: &str = "SizesInSpec";
 
 const MOST_VERTICES: usize = 50;
@@ -117,6 +118,13 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
         }
         None => standing(SIZES_IN_SPEC).filter(|_| report.assessment.is_none() || outcome.is_rescaling),
     };
+    let within_max_lag = match report.assessment.as_ref().zip(report.max_lag) {
+        Some((all, _)) => {
+            let (truth, why) = against_max_lag(report, all.lag_seconds.is_some());
+            Some(new(WITHIN_MAX_LAG, truth, &why.reason, &why.message))
+        }
+        None => standing(WITHIN_MAX_LAG).filter(|_| report.assessment.is_none()),
+    };
     let rescaling = new(RESCALING, Some(outcome.is_rescaling), &finding.reason, &finding.message);
 
     let (is_held_back, is_same_spec) = (bottleneck.status == "True", before.observed_generation == generation);
@@ -125,7 +133,7 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
     let mut status = Status {
         observed_generation: generation,
         state: Some(finding.reason.to_string()),
-        conditions: [ready, bottleneck, rescaling, degraded].into_iter().chain(sizes).collect(),
+        conditions: [ready, bottleneck, rescaling, degraded].into_iter().chain(sizes).chain(within_max_lag).collect(),
         // A job that cannot be seen just now is still the one that is meant, unless the spec has changed.
         job: outcome.job.clone().or(if is_same_spec && !forget { before.job.clone() } else { None }),
         level: Some(Level::Unknown.to_string()),
@@ -151,6 +159,18 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
         None => status.vertices.iter_mut().for_each(|vertex| vertex.level = Level::Unknown.to_string()),
     }
     status
+}
+
+fn against_max_lag(report: &Report, is_lag_known: bool) -> (Option<bool>, Finding) {
+    let warning = |reason| report.warnings.iter().find(|warning| warning.reason == reason).cloned();
+    if let Some(why) = warning(Reason::MaxLagExceeded).or_else(|| warning(Reason::MaxLagAtRisk)) {
+        return (Some(false), why);
+    }
+    match warning(Reason::MaxLagNotUsed) {
+        Some(why) => (is_lag_known.then_some(true), why),
+        None if is_lag_known => (Some(true), Reason::WithinMaxLag.because("the job is no later than its maxLag")),
+        None => (None, Reason::Measuring.because("Weir cannot tell the job's lag just now")),
+    }
 }
 
 /// Two digits of it, or the stored value while that is close enough.

@@ -8,7 +8,7 @@ use futures::FutureExt;
 use futures::executor::block_on;
 
 use super::snapshot::Transcript;
-use super::{REFRESH_EVERY, Refresh, Shape, SimCluster};
+use super::{REFRESH_EVERY, Refresh, Shape, SimCluster, Tick};
 use crate::control::{Actuator, Flink, JobLoop, RequestError, Unkept};
 use crate::control::{Seen, Stepped};
 use crate::engine::{
@@ -60,6 +60,8 @@ pub struct Sim {
     pub totals: Totals,
     /// Set it to have a history kept.
     pub past: Option<Past>,
+    /// Set it to have the ticks kept.
+    pub ticks: Option<Vec<Tick>>,
     /// The account that it shares with the other jobs of its cluster.
     pub account: Option<Rc<RefCell<SlotAccount>>>,
     report: Option<Report>,
@@ -136,6 +138,7 @@ impl Sim {
             reasons: Vec::new(),
             totals: Totals::default(),
             past: None,
+            ticks: None,
             account: None,
             report: None,
             transcript: Transcript::begin(),
@@ -207,6 +210,9 @@ impl Sim {
             }
             if tick.backlog > self.policy.catch_up_within * tick.rate {
                 self.totals.overdue += tick.span;
+            }
+            if let Some(ticks) = &mut self.ticks {
+                ticks.push(tick);
             }
         }
     }

@@ -4,10 +4,10 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use crate::engine::{
-    Arrivals, Calm, CapacityCurve, DAY, Demands, Evidence, FIRM, Falloff, Lag, Learned, Load, Measurement, Memory,
-    Model, Policy, Pressure, RestartCost, Restarts, SLIGHT, Seconds, SizeAtRate, SourceLag, TWO_SAMPLES, TrueRate,
-    as_proven, cost, cost_in_flight, cost_leap, demands, saturated_share, shown_capacity, shown_cost, standing,
-    waits_on_fetcher,
+    Arrivals, Calm, CapacityCurve, DAY, Deadline, Demands, Evidence, FIRM, Facts, Falloff, Lag, Learned, Load,
+    Measurement, Memory, Model, NoDeadline, Policy, Pressure, Reason, RestartCost, Restarts, SLIGHT, Seconds,
+    SizeAtRate, SourceLag, TWO_SAMPLES, TrueRate, as_proven, cost, cost_in_flight, cost_leap, demands, saturated_share,
+    shown_capacity, shown_cost, standing, waits_on_fetcher,
 };
 
 #[derive(Debug)]
@@ -60,11 +60,13 @@ pub struct Estimate {
     pub is_mid_leap: bool,
     /// Records cost a bottleneck clearly more than they did, and that has yet to last.
     pub is_cost_in_doubt: bool,
-    /// The records a second that arrive at all sources, if each counts them and none is on a climb.
+    /// The records a second that arrive at all sources, if each counts them, and none is on a climb or goes up and down.
     pub level: Option<f64>,
     /// What arrived as this run began.
     pub first_level: Option<f64>,
     pub since_rescale: Option<Seconds>,
+    /// The same, if it was a scale-up.
+    pub since_growth: Option<Seconds>,
     /// In the last 24 hours.
     pub rescales_today: usize,
     /// How long the last rescale took to take effect, with the wait for slots.
@@ -73,6 +75,8 @@ pub struct Estimate {
     /// At the present sizes.
     pub restart: RestartCost,
     pub is_warm: bool,
+    /// `None` without a `maxLag`.
+    pub deadline: Option<Result<Deadline, NoDeadline>>,
     vertices: Vec<Estimated>,
 }
 
@@ -85,7 +89,19 @@ impl Index<usize> for Estimate {
 }
 
 impl Estimate {
-    pub fn of(job: &Measurement, model: &Model, restarts: Restarts, policy: &Policy, memory: &Memory) -> Self {
+    /// Where the job is scaled by its `maxLag`.
+    pub fn deadline(&self) -> Option<&Deadline> {
+        self.deadline.as_ref()?.as_ref().ok()
+    }
+
+    pub fn of(
+        job: &Measurement,
+        model: &Model,
+        facts: &Facts,
+        restarts: Restarts,
+        policy: &Policy,
+        memory: &Memory,
+    ) -> Self {
         let now = job.at;
         let lags = model.lags();
         let (pressure, restart) = (Pressure::of(job, &lags), restarts.to(&job.sizes));
@@ -163,12 +179,12 @@ impl Estimate {
         let is_cost_in_doubt = pressed_for < policy.confirmation_time() + job.span
             && limits.iter().any(|&at| cost_leap(job, at, &model.vertices[at].long, noise(at)).is_some());
         let level = |source: usize| {
-            let is_counted = lags[source].now.growth().is_some() && doubt(source) <= 0.0;
+            let is_counted =
+                lags[source].now.growth().is_some() && doubt(source) <= 0.0 && !model.queue(source)?.has_fallen();
             (is_counted && !is_mid_leap && model.arrivals(source)?.lead() <= SLIGHT * present[source])
                 .then_some(present[source])
         };
-        let level = job.live_sources().map(level).sum();
-        let since_rescale = memory.last_rescale.as_ref().map(|last| now - last.at);
+        let last = memory.last_rescale.as_ref();
         let vertices = curves.into_iter().enumerate().map(estimated).collect();
         Self {
             usual,
@@ -177,11 +193,15 @@ impl Estimate {
             pressed_for,
             is_mid_leap,
             is_cost_in_doubt,
-            level,
+            level: job.live_sources().map(level).sum(),
             first_level: job.live_sources().map(|source| model.arrivals(source)?.soon_after(job.run_started)).sum(),
-            since_rescale,
+            since_rescale: last.map(|last| now - last.at),
+            since_growth: last.filter(|last| last.reason == Reason::ScalingUp).map(|last| now - last.at),
             rescales_today: memory.rescales.iter().filter(|&&at| now - at < DAY).count(),
-            rescale_took: memory.last_rescale.as_ref().and_then(|last| last.waited).unwrap_or(0.0),
+            rescale_took: last.and_then(|last| last.waited).unwrap_or(0.0),
+            deadline: policy
+                .max_lag
+                .map(|max_lag| Deadline::of(job, model, &lags, restart, Deadline::waits(facts, &restarts), max_lag)),
             restarts,
             restart,
             is_warm,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::engine::{
     Arrivals, CLEARLY_MORE, Effort, Efforts, Evidence, LATELY, LONG_MEMORY, LONGEST_WARM_UP, Measurement, Memory,
-    Pressure, Ratio, RestartCost, SAMPLE_EVERY, Sample, Seconds, SourceEstimator, SourceLag, TIMES_ITS_ERROR, Transfer,
-    Work, cost_leap, evidence_of, flows, run_age, waits_on_fetcher, without_overhead,
+    Pressure, Queue, Ratio, RestartCost, SAMPLE_EVERY, Sample, Seconds, SourceEstimator, SourceLag, TIMES_ITS_ERROR,
+    Transfer, Work, cost_leap, evidence_of, flows, run_age, waits_on_fetcher, without_overhead,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -219,6 +219,10 @@ impl Model {
 
     pub fn arrivals(&self, source: usize) -> Option<&Arrivals> {
         self.vertices[source].source.as_ref().map(|source| &source.arrivals)
+    }
+
+    pub fn queue(&self, source: usize) -> Option<&Queue> {
+        self.vertices[source].source.as_ref().map(|source| &source.queue)
     }
 
     pub fn transfers(&self, horizon: fn(&Learned) -> &Evidence) -> Arc<[Transfer]> {

@@ -1,6 +1,8 @@
 //! When the records that wait for a source came. A backlog is read in that order, so this gives its age and its deadlines.
 
-use crate::engine::{MOST_READINGS, Moment, Seconds};
+use itertools::Itertools;
+
+use crate::engine::{CLEARLY_MORE, LONG_MEMORY, MOST_READINGS, Moment, Seconds};
 
 /// How many records had come by each moment, the oldest first. Older moments are kept further apart.
 #[derive(Clone, Debug, Default)]
@@ -15,9 +17,9 @@ impl Queue {
         let (last, total) = self.0[self.0.len() - 1];
         self.0.push((at, total + rate.max(0.0) * (at - last)));
         if self.0.len() > MOST_READINGS {
-            let loss = |index: &usize| (self.0[index + 1].0 - self.0[index - 1].0) / (at - self.0[*index].0);
-            let least = (1..self.0.len() - 1).min_by(|left, right| loss(left).total_cmp(&loss(right)));
-            self.0.remove(least.unwrap_or(0));
+            let blur = |index: &usize| (self.0[index + 1].0 - self.0[index - 1].0) / (at - self.0[*index].0);
+            let needless = (1..self.0.len() - 1).min_by(|left, right| blur(left).total_cmp(&blur(right)));
+            self.0.remove(needless.unwrap_or(0));
         }
     }
 
@@ -43,6 +45,14 @@ impl Queue {
             }
             None => self.back().last().map_or(0.0, |(time, records)| records / time.max(f64::MIN_POSITIVE)),
         }
+    }
+
+    /// Whether the load has clearly fallen at some point of the last half hour, from one stretch of minutes to the next.
+    pub fn has_fallen(&self) -> bool {
+        let (stretch, known) = (LONG_MEMORY / 2.0, self.back().last().map_or(0.0, |(age, _)| age));
+        let ends = (0..=6).map(|stretches| f64::from(stretches) * stretch).take_while(|&age| age <= known);
+        let totals = ends.map(|age| if age > 0.0 { self.mean(age) * age } else { 0.0 });
+        totals.tuple_windows().any(|(now, middle, start)| (middle - now) * CLEARLY_MORE < start - middle)
     }
 
     /// The records a second at which a backlog must be read for none of it to get older than `allowed`. No record is

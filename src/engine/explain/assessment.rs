@@ -28,6 +28,9 @@ pub struct Assessment {
     pub inconclusive: bool,
     /// How long there has been a bottleneck without a break, since the job last restarted.
     pub pressed_for: Seconds,
+    /// The slots that the job holds, and those that would carry its present load for good.
+    pub slots: u32,
+    pub needed_slots: u32,
 }
 
 /// Shares run from 0 to 1.
@@ -168,6 +171,7 @@ impl Assessment {
             input_per_second: rounded(arrivals.reduce(|sum, rate| sum + rate).map(|sum| sum.max(0.0))),
             inconclusive: !diagnosis.unexplained.is_empty(),
             pressed_for: estimate.pressed_for,
+            ..Self::default()
         }
     }
 }

@@ -48,6 +48,13 @@ impl Ground {
                 let (peak, within) = (words::amount(peak), words::duration(within));
                 format!("the forecast expects a peak of {peak} records/s within about {within}")
             }
+            Self::Climb { arrive, peak } => {
+                format!(
+                    "{} records/s arrive, and the forecast expects them to climb to {}",
+                    words::amount(arrive),
+                    words::amount(peak)
+                )
+            }
             Self::Restored => "a redeploy put it back to its submitted size".into(),
             Self::Spare => "its load needs no more, and another job of the cluster is short of slots".into(),
             Self::GivenUp => "a job of higher priority needs the slots, so this one may fall behind".into(),
@@ -64,9 +71,12 @@ impl Why {
             Self::KeepingUp => Reason::KeepingUp.because("the job keeps up with its input"),
             Self::InputStopped => Reason::InputStopped
                 .because("no records arrive; that may be an outage upstream, so the job keeps its size"),
-            Self::CouldShrink { fits, holds, by_task_manager } => {
+            Self::CouldShrink { fits, holds, by_task_manager, has_price } => {
                 let fewer = format!("the job would fit {fits} of its {holds} {}", paid_for(by_task_manager));
                 match policy.scale_down_after.map(words::duration) {
+                    Some(after) if has_price => Reason::ScaleDownPending.because(format!(
+                        "{fewer}, and shrinks once the load has stayed this low for at least {after}, and for long enough to be worth a restart"
+                    )),
                     Some(after) => Reason::ScaleDownPending
                         .because(format!("{fewer}, and shrinks once the load has stayed this low for {after}")),
                     None => Reason::ScaleDownDisabled.because(format!("{fewer}, but scale-down is switched off")),
@@ -83,6 +93,10 @@ impl Why {
                 let (backlog, time) = (words::amount(estimate.lag.backlog), words::duration(clears_in));
                 Reason::CatchingUp.because(format!("the backlog of {backlog} records should clear in about {time}"))
             }
+            Self::WithinMaxLag => Reason::WithinMaxLag.because(format!(
+                "{} records wait, which its maxLag allows for; the job grows only if they would otherwise be read too late",
+                words::amount(estimate.lag.backlog)
+            )),
             Self::CatchUpBounded => Reason::LimitReached.because(format!(
                 "the backlog will not clear within {}, as catching up buys at most {CATCH_UP_MULTIPLE} times the subtasks that the load needs; set a min in spec.vertices to go faster",
                 words::duration(policy.catch_up_within)

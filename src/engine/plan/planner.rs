@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::engine::{
-    Diagnosis, Estimate, Ground, Growth, Limits, Measurement, Moment, Motive, Needs, NoForecast, Policy, Priors,
-    Purpose, Sizing, Wanted, Why, growth, near_ceiling, per_vertex, raise_minimums, shrinkage, wanted,
+    Diagnosis, Estimate, Ground, Growth, Limits, Load, Measurement, Moment, Motive, Needs, NoForecast, Policy, Priors,
+    Purpose, Sizing, Wanted, Why, growth, growth_by_deadline, looking_ahead, near_ceiling, per_vertex, raise_minimums,
+    shrinkage, wanted,
 };
 
 /// What the choice of moment remembers from sample to sample. Losing it only delays a rescale.
@@ -52,14 +53,25 @@ impl Plan {
         }
         let near_ceiling_for: Vec<_> = trends.near_ceiling_since.iter().map(|&since| Some(now - since?)).collect();
         let mut foretold = Ok(BTreeMap::new());
-        if policy.forecasts {
+        let deadline = estimate.deadline();
+        if policy.forecasts && deadline.is_none() {
             foretold = raise_minimums(job, estimate, sizing, &mut limits.units, policy, priors);
         }
 
-        let growth = growth(job, estimate, diagnosis, &limits, policy, &near_ceiling_for);
+        let price = trends.needs.usual.price_of_a_restart(estimate, policy);
+        let ahead = |load: &Load| deadline.and_then(|_| looking_ahead(job, load, priors, price));
+        let by_utilization = || growth(job, estimate, diagnosis, &limits, policy, &near_ceiling_for);
+        let growth = match deadline.filter(|_| job.all().all(|vertex| estimate[vertex].hung_for <= 0.0)) {
+            Some(_) if diagnosis.culprits.is_empty() => None,
+            Some(deadline) => {
+                growth_by_deadline(job, estimate, sizing, &limits, policy, deadline, &ahead).or_else(by_utilization)
+            }
+            None => by_utilization(),
+        };
         let is_stuck = growth.as_ref().is_some_and(|growth| growth.is_stuck);
         let shortfall = growth.as_ref().and_then(|growth| growth.limit);
-        let shrinkage = shrinkage(job, estimate, sizing, &limits, policy, &mut trends.needs, is_stuck);
+        trends.needs.follow(job, estimate, sizing, &limits, policy, is_stuck);
+        let shrinkage = shrinkage(job, estimate, sizing, &limits, policy, &trends.needs, &ahead);
         let (Limits { units, room }, lately_needed) = (limits, shrinkage.lately_needed);
         let bounded = room.fit(&mut units.clone(), |units| per_vertex(units, |unit| unit.clamp(unit.size)));
         let breaks_bounds = bounded != per_vertex(&units, |unit| unit.size);

@@ -139,7 +139,7 @@ pub struct Grown {
 
 impl Grown {
     /// `rush` is the load while the job catches up.
-    fn of(sizing: Sizing, load: &Load, rush: &Load, limits: &Limits, target: f64, may_grow: &[bool]) -> Self {
+    pub fn of(sizing: Sizing, load: &Load, rush: &Load, limits: &Limits, target: f64, may_grow: &[bool]) -> Self {
         let wanted = |vertex: usize, steady: &[Option<f64>], rush: &[Option<f64>]| {
             let steady = steady[vertex].map(|work| sizing.need(vertex, work, target));
             steady.max(rush[vertex].map(|work| sizing.need(vertex, work, 1.0))).unwrap_or(1)

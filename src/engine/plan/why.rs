@@ -20,6 +20,7 @@ pub enum Ground {
     Tied,
     NearlyIdle,
     Forecast { peak: f64, within: Seconds },
+    Climb { arrive: f64, peak: f64 },
     Restored,
     Spare,
     GivenUp,
@@ -33,12 +34,13 @@ pub enum Ground {
 pub enum Why {
     KeepingUp,
     InputStopped,
-    CouldShrink { fits: u32, holds: u32, by_task_manager: bool },
+    CouldShrink { fits: u32, holds: u32, by_task_manager: bool, has_price: bool },
     SavingTooSmall { by_task_manager: bool },
     StaysSpread { packing: Packing, fits: u32, holds: u32 },
     WarmingUp,
     CatchingUp { clears_in: Seconds },
     CatchUpBounded,
+    WithinMaxLag,
     ConfirmingOverload,
     NearSaturation,
     CannotSize,
@@ -57,6 +59,7 @@ impl Why {
         matches!(
             self,
             Self::CouldShrink { .. }
+                | Self::WithinMaxLag
                 | Self::AwaitsNeighbours { .. }
                 | Self::WarmingUp
                 | Self::ConfirmingOverload

@@ -25,7 +25,7 @@ fn run(load: impl Fn(Seconds) -> f64 + 'static, days: u32, forecasts: bool) -> S
     for _ in 0..days * 24 {
         sim.past = forecasts.then(Past::default);
         sim.run(HOUR).past.iter().flat_map(|past| &past.snapshots).for_each(|snapshot| traffic.add(snapshot));
-        sim.weir.environment.priors.forecast = Some(traffic.forecast(sim.flink.now().0));
+        sim.weir.environment.priors.forecast = Some(traffic.forecast(sim.flink.now().0, &sim.policy.time_zone));
     }
     sim
 }

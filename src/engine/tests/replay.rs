@@ -16,7 +16,7 @@ fn recorded(name: &str) -> (Past, Policy) {
 }
 
 fn replay(past: &Past, policy: &Policy, tariff: Option<Tariff>) -> Result<Comparison, String> {
-    Replay { past, traffic: &Traffic::default(), policy_at: &|_| policy.clone(), tariff }.compare()
+    Replay { past, traffic: &Traffic::default(), policy_at: &|_| policy.clone(), tariff, judged_by: None }.compare()
 }
 
 #[test]

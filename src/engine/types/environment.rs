@@ -83,9 +83,15 @@ pub struct Bounded {
     pub source: Source,
 }
 
+/// A load is known as means over slots of this length.
+pub const FORECAST_SLOT: Seconds = 600.0;
+
 pub trait LoadForecast: Debug + Send + Sync {
     /// `None` if the forecast is out of date, or does not know this source.
     fn outlook(&self, source_id: &str, now: Moment) -> Option<Outlook>;
+
+    /// The records a second that are to reach it in each [`FORECAST_SLOT`] of the next hours, from the present one on.
+    fn coming(&self, source_id: &str, now: Moment) -> Option<&[f64]>;
 }
 
 /// What is to reach one source, in records a second.

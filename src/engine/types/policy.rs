@@ -1,5 +1,6 @@
 //! What the job's owner allows, as it stands at the moment of one decision.
 
+use jiff::tz::TimeZone;
 use wildmatch::WildMatchPattern;
 
 use crate::engine::{JobGraph, Moment, Seconds, Vertex, operators};
@@ -108,6 +109,9 @@ pub struct Policy {
     pub mode: Mode,
     #[default(Strategy::LookAhead)]
     pub strategy: Strategy,
+    pub max_lag: Option<Seconds>,
+    #[default(TimeZone::UTC)]
+    pub time_zone: TimeZone,
     /// A share of time, above 0 and at most 1.
     #[default(0.7)]
     pub target_utilization: f64,
@@ -153,6 +157,10 @@ impl Policy {
         switches(self) == switches(earlier)
             && (&self.approval, &self.mistake) == (&earlier.approval, &earlier.mistake)
             && (&self.target, &self.rules, &self.floors) == (&earlier.target, &earlier.rules, &earlier.floors)
+    }
+
+    pub fn uses_a_forecast(&self) -> bool {
+        self.forecasts || self.max_lag.is_some()
     }
 
     /// The owner's word. Nothing passes it, not even the undoing of a rescale.

@@ -81,3 +81,18 @@ pub struct Subject {
     /// A bottleneck's cause, or else the reason that Weir gives.
     pub cause: String,
 }
+
+/// Why a job has restarted. The names are public, as a label's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+pub enum RestartKind {
+    /// Weir asked for it.
+    Rescale,
+    Failure,
+    Deploy,
+    /// Flink rescaled it for slots that came, or at someone else's request.
+    Other,
+}
+
+impl RestartKind {
+    pub const ALL: [Self; 4] = [Self::Rescale, Self::Failure, Self::Deploy, Self::Other];
+}

@@ -42,6 +42,7 @@ pub enum Reason {
     // No rescale is called for.
     KeepingUp,
     CatchingUp,
+    WithinMaxLag,
     InputStopped,
     ConfirmingOverload,
     ScaleDownPending,
@@ -52,6 +53,8 @@ pub enum Reason {
     // The job is held back, and a rescale would not mend that.
     LimitReached,
     Lagging,
+    MaxLagExceeded,
+    MaxLagAtRisk,
     NotEnoughSlots,
     ScalingDoesNotHelp,
     OutOfCpu,
@@ -129,6 +132,7 @@ pub enum Reason {
     TaskManagersKept,
     ClaimedElsewhere,
     NoForecast,
+    MaxLagNotUsed,
     HistoryNotStored,
     BrokerUnavailable,
 }
@@ -153,6 +157,7 @@ impl Reason {
         use ProblemKind as Kind;
         match self {
             Self::KeepingUp
+            | Self::WithinMaxLag
             | Self::ConfirmingOverload
             | Self::ScaleDownPending
             | Self::SavingTooSmall
@@ -205,7 +210,7 @@ impl Reason {
             Self::StateGrowing => Class::Problem(Kind::StateGrowing),
             Self::MemoryPressure => Class::Problem(Kind::MemoryPressure),
             Self::AsyncQueueFull => Class::Problem(Kind::AsyncQueueFull),
-            Self::Lagging => Class::Problem(Kind::Lagging),
+            Self::Lagging | Self::MaxLagExceeded | Self::MaxLagAtRisk => Class::Problem(Kind::Lagging),
             Self::CheckpointsFailing => Class::Problem(Kind::CheckpointsFailing),
             Self::OtherAutoscaler | Self::ClaimedTwice => Class::Problem(Kind::OtherAutoscaler),
             Self::NotRescalable | Self::CheckpointingOff | Self::SourceNotReplayable => {
@@ -218,7 +223,7 @@ impl Reason {
             Self::OverridesRefused | Self::SupplyFailed | Self::RescaleRejected | Self::SizesNotInSpec => {
                 Class::Problem(Kind::Other)
             }
-            Self::RuleNeverApplies | Self::FloorCannotBeMet => Class::Problem(Kind::Other),
+            Self::RuleNeverApplies | Self::FloorCannotBeMet | Self::MaxLagNotUsed => Class::Problem(Kind::Other),
             Self::BrokerUnavailable | Self::TaskManagersKept | Self::SpecRejected => Class::Problem(Kind::Other),
             Self::RollingBack | Self::GivingWay | Self::Withdrawing | Self::RescaleAbandoned => {
                 Class::Problem(Kind::Other)
