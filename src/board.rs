@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::api::FlinkAutoscalerStatus;
-use crate::engine::{Reason, Report, Seconds, Subject};
+use crate::engine::{LONG_MEMORY, Reason, Report, RestartKind, Seconds, Subject};
 use crate::trace::Trace;
 
 /// Half an hour, at Flink's default pace.
@@ -54,8 +54,39 @@ pub struct Card {
     pub recent: Trace,
     /// The problems that have lasted.
     pub open: Vec<Subject>,
+    pub counts: Counts,
+}
+
+/// Since this process has watched the job.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
     /// How many have ended in each of the [`OUTCOMES`].
     pub rescales: [u64; OUTCOMES.len()],
+    /// For each [`RestartKind`].
+    pub restarts: [u64; RestartKind::ALL.len()],
+    /// The time for which its slots are known, and those slots summed over that time.
+    pub watched: Seconds,
+    pub slot_seconds: f64,
+}
+
+impl Counts {
+    /// `before` is the last report in which the job was measured. It holds its slots through a restart.
+    fn add(&mut self, report: &Report, before: Option<&Report>) {
+        for event in &report.events {
+            if let Some(outcome) = OUTCOMES.iter().position(|&(reason, _)| reason == event.reason) {
+                self.rescales[outcome] += 1;
+            }
+        }
+        if let Some((kind, times)) = report.new_restarts {
+            self.restarts[kind as usize] += u64::from(times);
+        }
+        if let Some((before, job)) = before.zip(report.assessment.as_ref())
+            && (0.0..LONG_MEMORY).contains(&(report.at - before.at))
+        {
+            self.watched += report.at - before.at;
+            self.slot_seconds += (report.at - before.at) * f64::from(job.slots);
+        }
+    }
 }
 
 /// The statuses of all FlinkAutoscalers, whichever replica watches them.
@@ -63,10 +94,10 @@ pub trait Roster: Send + Sync {
     fn visit(&self, visitor: &mut dyn FnMut(Owner, &FlinkAutoscalerStatus));
 }
 
-/// Pressure that passes at once, as when a window fires, is not shown as a bottleneck.
+/// Pressure that passes at once, as when a window fires, or that `maxLag` allows for, is not shown as a bottleneck.
 pub fn is_blip(report: &Report) -> bool {
-    report.finding.reason == Reason::ConfirmingOverload
-        && report.assessment.as_ref().is_some_and(|job| job.pressed_for < BLIP)
+    let is_brief = report.assessment.as_ref().is_some_and(|job| job.pressed_for < BLIP);
+    report.finding.reason == Reason::WithinMaxLag || (report.finding.reason == Reason::ConfirmingOverload && is_brief)
 }
 
 static CARDS: Mutex<BTreeMap<Owner, Arc<Card>>> = Mutex::new(BTreeMap::new());
@@ -94,16 +125,14 @@ impl Pin {
     pub fn update(&mut self, report: &Report, labels: &Labels, open: Vec<Subject>) {
         let at = report.at.0;
         let mut recent = self.last.as_ref().map(|last| last.recent.clone()).unwrap_or_default();
-        let mut rescales = self.last.as_ref().map(|last| last.rescales).unwrap_or_default();
+        let mut counts = self.last.as_ref().map(|last| last.counts).unwrap_or_default();
+        counts.add(report, self.last.as_ref().and_then(|last| last.measured.as_deref()));
         if let Some(job) = &report.assessment {
             let point = recent.next_point(at, job);
             push(&mut recent.points, point, MOST_POINTS);
         }
         for event in &report.events {
             push(&mut recent.events, (at, event.into()), MOST_EVENTS);
-            if let Some(outcome) = OUTCOMES.iter().position(|&(reason, _)| reason == event.reason) {
-                rescales[outcome] += 1;
-            }
         }
         let is_held_back = match report.assessment.as_ref().filter(|_| !is_blip(report)) {
             Some(job) => (!job.bottlenecks.is_empty() || !job.inconclusive).then_some(!job.bottlenecks.is_empty()),
@@ -113,7 +142,7 @@ impl Pin {
         let measured = report.assessment.is_some().then(|| Arc::clone(&report));
         let measured = measured.or_else(|| self.last.as_ref()?.measured.clone());
         let (owner, labels) = (self.owner.clone(), labels.clone());
-        let card = Arc::new(Card { owner, labels, report, measured, is_held_back, recent, open, rescales });
+        let card = Arc::new(Card { owner, labels, report, measured, is_held_back, recent, open, counts });
         CARDS.lock().insert(self.owner.clone(), Arc::clone(&card));
         self.last = Some(card);
     }

@@ -8,7 +8,7 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::ConstCounter;
 
 use crate::board::{self, Card, OUTCOMES};
-use crate::engine::{Level, ProblemKind, Subject, VertexReport, words};
+use crate::engine::{Level, ProblemKind, RestartKind, Subject, VertexReport, words};
 
 const MOST_VERTICES: usize = 50;
 
@@ -71,10 +71,37 @@ impl Collector for AllJobs {
             },
         )?;
         write("weir_job_rescales", "Rescales, by how they ended.", MetricType::Counter, &|job, family| {
-            job.rescales.iter().zip(OUTCOMES).try_for_each(|(&count, (_, outcome))| {
+            job.counts.rescales.iter().zip(OUTCOMES).try_for_each(|(&count, (_, outcome))| {
                 ConstCounter::new(count).encode(family.encode_family(&(job.labels(), [("outcome", outcome)]))?)
             })
         })?;
+        write("weir_job_restarts", "Restarts of the job, by their cause.", MetricType::Counter, &|job, family| {
+            job.counts.restarts.iter().zip(RestartKind::ALL).try_for_each(|(&count, kind)| {
+                ConstCounter::new(count).encode(family.encode_family(&(job.labels(), [("cause", kind.to_string())]))?)
+            })
+        })?;
+        write(
+            "weir_job_slot_seconds",
+            "The slots that the job has held, times the seconds.",
+            MetricType::Counter,
+            &|job, family| {
+                ConstCounter::new(job.counts.slot_seconds.round()).encode(family.encode_family(&job.labels())?)
+            },
+        )?;
+        write(
+            "weir_job_watched_seconds",
+            "The time over which its slots were counted.",
+            MetricType::Counter,
+            &|job, family| ConstCounter::new(job.counts.watched.round()).encode(family.encode_family(&job.labels())?),
+        )?;
+        write(
+            "weir_job_needed_slots",
+            "The slots that would carry its present load for good.",
+            MetricType::Gauge,
+            &|job, family| {
+                job.report.assessment.as_ref().map_or(Ok(()), |all| job.gauge(family, &[], all.needed_slots.into()))
+            },
+        )?;
         write("weir_job_problem", "Something that needs a person.", MetricType::Gauge, &|job, family| {
             job.open.iter().filter(|open| open.problem != ProblemKind::Bottleneck).try_for_each(|open| {
                 let problem = open.problem.to_string();

@@ -9,7 +9,7 @@ use test_support::{
     repo, run, scratch, wait_until,
 };
 
-use crate::install::{Namespace, SOON, assert_contains, at_least, easy, flink, kube, manifest, target};
+use crate::install::{Namespace, SOON, assert_contains, at_least, easy, entry, flink, kube, manifest, target};
 
 /// One of the chart's monitoring objects, whose CRDs the API server does not have.
 fn rendered(template: &str, namespace: &str, settings: &str) -> Value {
@@ -90,6 +90,7 @@ fn a_real_bottleneck_goes_through_prometheus_to_alertmanager_and_fills_the_dashb
     for query in queries {
         let query =
             query.replace("$namespace", name).replace("$autoscaler", "orders").replace("$__rate_interval", "1m");
+        let query = query.replace("$__range", "1h").replace("$team", "team");
         assert!(prometheus.query(&query).iter().any(|series| series["value"][1] != "NaN"), "no data: {query}");
     }
 
@@ -98,6 +99,45 @@ fn a_real_bottleneck_goes_through_prometheus_to_alertmanager_and_fills_the_dashb
     alertmanager.inbox.wait_for(&["WeirBottleneck", "resolved"]);
     drop(weir);
     alertmanager.inbox.wait_for(&["WeirDown", "firing"]);
+}
+
+#[test]
+fn the_dashboard_gives_each_jobs_and_each_teams_saving_through_a_move_to_another_replica() {
+    // For two hours. Each job holds 2 slots and then 10, and its second hour is on another replica, which counts anew.
+    let (mut samples, now) = (Vec::new(), jiff::Timestamp::now().as_second() - 4 * 3600);
+    for name in ["needed_slots", "slot_seconds_total", "watched_seconds_total", "restarts_total"] {
+        for (job, team, peak) in [("orders", "shop", 9), ("carts", "shop", 7), ("loans", "bank", 6)] {
+            for (hour, pod, slots) in [(0, "a", 2), (1, "b", 10)] {
+                let labels = format!(r#"namespace="n",autoscaler="{job}",team="{team}",pod="{pod}",cause="Rescale""#);
+                samples.extend((0..=3600).step_by(15).map(|second| {
+                    let value = match name {
+                        "needed_slots" => peak.min(slots),
+                        "slot_seconds_total" => slots * second,
+                        "watched_seconds_total" => second,
+                        _ => second / 1500,
+                    };
+                    format!("weir_job_{name}{{{labels}}} {value} {}\n", now + (hour - 2) * 3600 + second)
+                }));
+            }
+        }
+    }
+    let prometheus = Prometheus::with_samples(&samples.concat());
+    let dashboard: Value =
+        serde_json::from_str(&fs::read_to_string(repo("charts/weir/files/dashboard.json")).unwrap()).unwrap();
+    let figure = |title: &str, target: usize, label: &str, value: &str| -> f64 {
+        let query = entry(&dashboard["panels"], "title", title)["targets"][target]["expr"].as_str().unwrap();
+        let series = prometheus.query(&query.replace("$__range", "1d").replace("$team", "team"));
+        series.iter().find(|one| one["metric"][label] == value).unwrap()["value"][1].as_str().unwrap().parse().unwrap()
+    };
+    let cases = [
+        (figure("Slot-hours by job", 0, "autoscaler", "orders"), 12.0),
+        (figure("Slot-hours by job", 1, "autoscaler", "orders"), 18.0),
+        (figure("Slot-hours saved by $team", 0, "team", "shop"), 6.0 + 2.0),
+        (figure("Slot-hours saved by $team", 0, "team", "bank"), 0.0),
+        (figure("Restarts by job and cause", 0, "autoscaler", "loans"), 4.0),
+        (figure("Restarts by $team and cause", 0, "team", "shop"), 8.0),
+    ];
+    assert!(cases.iter().all(|(shown, truth)| (shown - truth).abs() < 0.1), "{cases:?}");
 }
 
 #[test]

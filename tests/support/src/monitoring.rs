@@ -1,6 +1,7 @@
 //! Real Prometheus and Alertmanager, and a webhook that keeps what it is sent.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
@@ -33,24 +34,37 @@ pub fn metrics(weir: &Process) -> String {
     fetch(&format!("{}/metrics", listening_url(weir, "listening")), &[])
 }
 
-fn start(name: &str, config: &Value, data_flag: &str, flags: &[&str]) -> (Process, String) {
-    let dir = scratch(name);
+fn start(name: &str, dir: &Path, config: &Value, data_flag: &str, flags: &[&str]) -> (Process, String) {
     fs::write(dir.join("config.json"), config.to_string()).unwrap();
     let mut command = monitoring_tool(name);
     command.arg("--config.file").arg(dir.join("config.json")).arg(data_flag).arg(dir.join("data"));
-    let process = Process::spawn(command.arg("--web.listen-address=127.0.0.1:0").args(flags), &dir);
+    let process = Process::spawn(command.arg("--web.listen-address=127.0.0.1:0").args(flags), dir);
     let url = listening_url(&process, "Listening on");
     (process, url)
 }
 
 pub struct Prometheus {
-    url: String,
+    pub url: String,
     _process: Process,
 }
 
 impl Prometheus {
     pub fn start(config: &Value) -> Self {
-        let (process, url) = start("prometheus", config, "--storage.tsdb.path", &[]);
+        Self::start_in(&scratch("prometheus"), config)
+    }
+
+    /// It scrapes nothing, and holds these lines of the `OpenMetrics` format.
+    pub fn with_samples(samples: &str) -> Self {
+        let dir = scratch("prometheus");
+        fs::write(dir.join("samples"), format!("{samples}# EOF\n")).unwrap();
+        let mut promtool = monitoring_tool("promtool");
+        promtool.args(["tsdb", "create-blocks-from", "openmetrics"]).args([dir.join("samples"), dir.join("data")]);
+        super::run(&mut promtool, "").success();
+        Self::start_in(&dir, &json!({}))
+    }
+
+    fn start_in(dir: &Path, config: &Value) -> Self {
+        let (process, url) = start("prometheus", dir, config, "--storage.tsdb.path", &[]);
         process.wait_for_line("ready to receive", secs(120));
         Self { url, _process: process }
     }
@@ -83,7 +97,8 @@ impl Alertmanager {
             "route": {"receiver": "inbox", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s", "routes": routes},
             "receivers": receivers.iter().chain([&("inbox", &inbox)]).map(receiver).collect::<Value>(),
         });
-        let (process, url) = start("alertmanager", &config, "--storage.path", &["--cluster.listen-address="]);
+        let (process, url) =
+            start("alertmanager", &scratch("alertmanager"), &config, "--storage.path", &["--cluster.listen-address="]);
         Self { url, inbox, _process: process }
     }
 }
