@@ -4,6 +4,7 @@ mod access_args;
 mod alert_args;
 mod autoscale;
 mod diagnose;
+mod discovery;
 mod flink_args;
 mod history;
 mod history_args;
@@ -14,7 +15,9 @@ mod kubernetes;
 mod operator;
 mod predict;
 mod probe;
+mod prometheus_args;
 mod replay;
+mod scan;
 mod state_file;
 mod state_folder;
 mod terminal;
@@ -29,6 +32,7 @@ use self::terminal::{TableOrJson, print, stop_signal};
 
 const EXAMPLES: &str = "\
 Examples:
+  weir scan -A                                   Every job's problems and savings; changes nothing
   weir diagnose --url localhost:8081             Name a job's bottleneck; changes nothing
   weir autoscale --url localhost:8081 --dry-run  Say what it would rescale, and when
   weir crd | kubectl apply -f -                  Install the FlinkAutoscaler resource
@@ -44,6 +48,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Scan(scan::Args),
     Diagnose(diagnose::Args),
     Autoscale(autoscale::Args),
     Operator(operator::Args),
@@ -82,7 +87,8 @@ pub fn run() -> ExitCode {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Diagnose(args) => diagnose::run(args).await,
+            Self::Scan(args) => Box::pin(scan::run(args)).await,
+            Self::Diagnose(args) => Box::pin(diagnose::run(args)).await,
             Self::Autoscale(args) => Box::pin(autoscale::run(args)).await,
             Self::Operator(args) => Ok(operator::run(args).await),
             Self::History(args) => history::run(args).await,

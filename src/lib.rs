@@ -17,6 +17,7 @@ mod kafka;
 mod learn;
 mod operator;
 mod past;
+mod prometheus;
 mod report;
 mod sim;
 mod telemetry;

@@ -25,6 +25,7 @@ mod pending_pods;
 mod record;
 mod releases;
 mod rescale_budget;
+mod rest_services;
 mod rivals;
 mod secrets;
 mod shards;
@@ -37,9 +38,11 @@ mod task;
 mod task_managers;
 
 pub use address::AllowedHost;
-pub use apache::{Survey, Surveyed, survey};
+pub use address::{canonical, service_of};
+pub use apache::{Proposals, Survey, Surveyed, survey};
 pub use cluster::Key;
 pub use lookup::{Located, locate};
+pub use rest_services::rest_services;
 
 use std::sync::Arc;
 

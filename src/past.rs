@@ -14,6 +14,9 @@ use crate::engine::{
 /// Samples this far apart have a restart between them. Further apart, Weir was not watching.
 const LONGEST_RESTART: Seconds = 900.0;
 
+/// A replay takes coarser samples rather than more than these, so that its memory does not grow with the days.
+pub const MOST_REPLAYED: usize = 250_000;
+
 /// All that a simulation needs of a job and does not find in its samples.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

@@ -10,14 +10,17 @@ pub mod html;
 mod lanes;
 mod names;
 pub mod outlook;
+pub mod scan;
 mod table;
 pub mod timeline;
+pub mod tuning;
 
 pub use columns::{or_dash, timestamp};
 pub use diagnosis_json::diagnosis_json;
 pub use dot::dot;
 pub use table::table;
 
+use crate::analysis::Glimpse;
 use crate::engine::{Assessment, Finding, JobProblem, VertexReport, words};
 
 /// One look at a job.
@@ -28,7 +31,12 @@ pub struct Picture<'a> {
     pub notes: &'a [Finding],
 }
 
-impl Picture<'_> {
+impl<'a> Picture<'a> {
+    pub fn of(look: &'a Glimpse) -> Self {
+        let job = look.report.job.as_ref().map_or("", |job| &job.name);
+        Self { job, assessment: &look.assessment, problems: &look.problems, notes: &look.notes }
+    }
+
     fn verdict(&self) -> String {
         let job = words::printable(self.job, 80);
         match self.assessment.bottlenecks.len() {

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use self::recorded_job::RecordedJob;
 use super::predict::{Tariff, bursts};
+use super::tally::{Counter, Tally};
 use crate::control::{Flink, InPlace, JobLoop, Unkept};
 use crate::engine::{Mode, Policy, Reason, Rule, Seconds, Selector, count, words};
 use crate::learn::{RENEW_EVERY, Traffic};
@@ -19,40 +20,16 @@ const RUN_UP: Seconds = 60.0;
 /// Schedules have no finer grain.
 const POLICY_EVERY: Seconds = 60.0;
 /// The warnings that say what would keep a policy from working.
-const OBSTACLES: [Reason; 4] =
-    [Reason::RuleMatchesNothing, Reason::CheckpointingOff, Reason::NotEnoughSlots, Reason::LimitReached];
-/// A job is behind while its backlog holds more than this much input.
-const BEHIND: Seconds = 5.0;
+const OBSTACLES: [Reason; 6] = [
+    Reason::RuleMatchesNothing,
+    Reason::CheckpointingOff,
+    Reason::NotEnoughSlots,
+    Reason::LimitReached,
+    Reason::MaxLagNotUsed,
+    Reason::InputMultiplies,
+];
 /// About a minute of computing.
 const MOST_VERTEX_DAYS: f64 = 2000.0;
-
-/// The field names here are those of `weir replay -o json`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Tally {
-    pub rescales: usize,
-    /// The backlog in records, summed over the seconds.
-    pub backlog_seconds: f64,
-    pub peak_backlog: f64,
-    pub behind_seconds: Seconds,
-    pub subtask_hours: f64,
-    pub peak_slots: u32,
-    /// Beyond the owner's own slots.
-    #[serde(skip)]
-    rented_slot_hours: f64,
-}
-
-impl Tally {
-    fn add(&mut self, tick: &Tick, own_slots: u32) {
-        let time = tick.span;
-        self.backlog_seconds += tick.backlog * time;
-        self.peak_backlog = self.peak_backlog.max(tick.backlog);
-        self.behind_seconds += if tick.backlog > (BEHIND * tick.rate).max(20.0) { time } else { 0.0 };
-        self.subtask_hours += tick.subtasks * time / 3600.0;
-        self.peak_slots = self.peak_slots.max(tick.slots);
-        self.rented_slot_hours += f64::from(tick.slots.saturating_sub(own_slots)) * time / 3600.0;
-    }
-}
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -72,6 +49,8 @@ pub struct Comparison {
     pub replayed: Tally,
     /// The simulation's rescales.
     pub rescales: Vec<(Seconds, Note)>,
+    /// The share of the time for which the policy had a forecast to go by.
+    pub forecast_share: f64,
     pub burst: Vec<RentedRun>,
     pub notes: Vec<String>,
 }
@@ -82,12 +61,16 @@ pub struct Replay<'a> {
     pub traffic: &'a Traffic,
     pub policy_at: &'a dyn Fn(Seconds) -> Policy,
     pub tariff: Option<Tariff>,
+    /// The bound on the lag, where it is not the policy's own.
+    pub judged_by: Option<Seconds>,
 }
 
 /// One simulation.
+#[derive(Default)]
 struct Simulated {
     tally: Tally,
     rescales: Vec<(Seconds, Note)>,
+    forecast_share: f64,
     /// The last warning of each kind that would keep the policy from working.
     obstacles: Vec<Note>,
 }
@@ -105,19 +88,29 @@ impl Replay<'_> {
             let unbounded = self.simulate(&job, Some(u32::MAX)).tally.peak_slots;
             let run = |rented_slots: u32| {
                 let tally = self.simulate(&job, Some(tariff.own_slots + rented_slots)).tally;
-                RentedRun { rented_slots, tally, cost: tally.rented_slot_hours * tariff.price }
+                RentedRun { rented_slots, cost: tally.rented_slot_hours * tariff.price, tally }
             };
             bursts(unbounded.saturating_sub(tariff.own_slots)).into_iter().map(run).collect()
         });
         let obstacles = simulated.obstacles.iter().map(|note| format!("{}: {}", note.reason, note.message));
         let (recorded, notes) = (self.recorded(&job), job.caveats().into_iter().chain(obstacles).collect());
-        let Simulated { tally: replayed, rescales, .. } = simulated;
-        Ok(Comparison { since, until, recorded, replayed, rescales, burst: burst.unwrap_or_default(), notes })
+        let Simulated { tally: replayed, rescales, forecast_share, .. } = simulated;
+        Ok(Comparison {
+            since,
+            until,
+            recorded,
+            replayed,
+            rescales,
+            forecast_share,
+            burst: burst.unwrap_or_default(),
+            notes,
+        })
     }
 
     fn recorded(&self, job: &RecordedJob) -> Tally {
         let is_rescale = |(at, note): &&(Seconds, Note)| *at >= job.period.0 && note.is_rescale();
-        let mut tally = Tally { rescales: self.past.notes.iter().filter(is_rescale).count(), ..Tally::default() };
+        let mut counter = self.counter(job, u32::MAX);
+        counter.tally.rescales = self.past.notes.iter().filter(is_rescale).count();
         let backlog = |snapshot: &Snapshot| snapshot.total(|measure| measure.backlog).unwrap_or(0.0);
         let mut before: Option<&Snapshot> = None;
         for snapshot in job.snapshots {
@@ -129,11 +122,16 @@ impl Replay<'_> {
                 subtasks: snapshot.total(|measure| Some(measure.parallelism)).unwrap_or(0.0),
                 slots: job.slots_in(snapshot),
             };
-            tally.add(&tick, u32::MAX);
-            tally.peak_backlog = tally.peak_backlog.max(backlog(snapshot));
+            counter.add(&tick);
+            counter.tally.peak_backlog = counter.tally.peak_backlog.max(backlog(snapshot));
             before = Some(snapshot);
         }
-        tally
+        counter.tally
+    }
+
+    fn counter(&self, job: &RecordedJob, own_slots: u32) -> Counter {
+        let (since, until) = job.period;
+        Counter::new(until - since, own_slots, self.judged_by.or((self.policy_at)(since).max_lag))
     }
 
     /// What the safety table said of the real job, as rules that come after the owner's.
@@ -149,9 +147,9 @@ impl Replay<'_> {
         let (since, until) = job.period;
         let mut flink = job.cluster(RUN_UP, slots);
         let (mut weir, mut policy) = (JobLoop::default(), Policy::default());
-        let mut simulated = Simulated { tally: Tally::default(), rescales: Vec::new(), obstacles: Vec::new() };
+        let mut simulated = Simulated::default();
         let (mut next_policy, mut next_forecast) = (since, since);
-        let own_slots = self.tariff.map_or(u32::MAX, |tariff| tariff.own_slots);
+        let mut counter = self.counter(job, self.tariff.map_or(u32::MAX, |tariff| tariff.own_slots));
         while flink.now().0 < until {
             let now = flink.now().0;
             if now >= next_policy {
@@ -161,9 +159,11 @@ impl Replay<'_> {
                 policy = Policy { mode: Mode::Auto, paused: false, max_slots, ..owners };
                 policy.rules.extend(self.recorded_holds());
             }
-            if policy.forecasts && now >= next_forecast {
+            if policy.uses_a_forecast() && now >= next_forecast {
                 next_forecast += RENEW_EVERY;
-                weir.environment.priors.forecast = Some(self.traffic.forecast(now));
+                let forecast = weir.environment.priors.forecast.insert(self.traffic.forecast(now, &policy.time_zone));
+                simulated.forecast_share +=
+                    if forecast.is_ok() { RENEW_EVERY.min(until - now) / (until - since) } else { 0.0 };
             }
             let report =
                 block_on(weir.step(&mut flink, &policy, &mut Unkept, &mut InPlace(|| Ok(policy.clone())))).report;
@@ -177,9 +177,8 @@ impl Replay<'_> {
                     .push((flink.now().0, Note { message: words::printable(&note.message, 2000), ..note }));
             }
             block_on(weir.rest(&mut flink));
-            flink.ticks.drain(..).for_each(|tick| simulated.tally.add(&tick, own_slots));
+            flink.ticks.drain(..).for_each(|tick| counter.add(&tick));
         }
-        simulated.tally.rescales = simulated.rescales.len();
-        simulated
+        Simulated { tally: Tally { rescales: simulated.rescales.len(), ..counter.tally }, ..simulated }
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::control::{Flink, InPlace, JobLoop, Seen, Stepped, Unkept};
 use crate::engine::{Finding, Mode, Observation, Policy, Reason, Report, Seconds, Workings};
+use crate::past::Layout;
 
 /// Time for a job that has just restarted to warm up, and for Flink's cache to be read a few times.
 const MEASURE_WITHIN: Seconds = 120.0;
@@ -33,6 +34,12 @@ impl<F: Flink> Watch<F> {
 
     pub async fn step_at_once(&mut self) -> Stepped {
         self.weir.step(&mut self.flink, &self.policy, &mut Unkept, &mut InPlace(|| Ok(self.policy.clone()))).await
+    }
+
+    /// What a simulation needs of the job. The error is a sentence.
+    pub async fn layout(&mut self) -> Result<Layout, String> {
+        let (_, observation, _) = self.measure(|_| true).await?;
+        self.weir.layout(&observation, &self.policy, self.flink.now()).ok_or_else(|| "the job does not run".into())
     }
 
     /// Steps until a measurement passes this test. The error is a sentence.

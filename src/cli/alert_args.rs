@@ -39,7 +39,7 @@ impl AlertArgs {
 }
 
 /// Alertmanager refuses any other name.
-fn label(text: &str) -> Result<(String, String), &'static str> {
+pub fn label(text: &str) -> Result<(String, String), &'static str> {
     let is_name = |name: &str| {
         name.starts_with(|first: char| !first.is_ascii_digit())
             && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')

@@ -50,7 +50,7 @@ impl<T: Clone + Send + Sync + 'static> TypedValueParser for Discreet<T> {
 pub const ADDRESS: Discreet<Address> =
     Discreet(|text, _| address(text).map_err(|problem| format!("--url {problem}; write it as http://HOST:PORT")));
 
-fn address(text: &str) -> Result<Address, String> {
+pub fn address(text: &str) -> Result<Address, String> {
     let is_bare = !text.contains("://");
     let text = if is_bare { format!("http://{text}") } else { text.to_owned() };
     let mut url = Url::parse(&text).map_err(|error| format!("is not a URL ({error})"))?;

@@ -173,7 +173,7 @@ fn retention(text: &str) -> Result<Seconds, String> {
     Some(duration(text)?).filter(|span| *span >= 3600.0).ok_or_else(|| "it must be at least 1h".into())
 }
 
-fn moment(text: &str) -> Result<Seconds, String> {
+pub fn moment(text: &str) -> Result<Seconds, String> {
     let text = text.trim();
     // The other two parsers take a zone in brackets too, and pass over it.
     let at = if text.contains('[') {

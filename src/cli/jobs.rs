@@ -40,6 +40,7 @@ enum Output {
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (found, namespace) = args.scope.survey(&args.cluster.client().await?).await?;
+    args.scope.note_narrowing(namespace.as_deref());
     let place = place(namespace.as_deref());
     ensure!(
         !found.is_blind(),

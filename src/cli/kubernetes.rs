@@ -53,17 +53,27 @@ pub struct ScopeArgs {
 }
 
 impl ScopeArgs {
+    /// `None` for all of them.
+    pub fn asked_namespace<'a>(&'a self, client: &'a kube::Client) -> Option<&'a str> {
+        (!self.all_namespaces).then(|| self.namespace.as_deref().unwrap_or(client.default_namespace()))
+    }
+
+    /// Tells the user if only one namespace could be looked in, though all were asked for.
+    pub fn note_narrowing(&self, namespace: Option<&str>) {
+        if let Some(own) = namespace.filter(|_| self.all_namespaces) {
+            eprintln!(
+                "You may not list jobs in all namespaces, so these are those of {own}. Name another with --namespace."
+            );
+        }
+    }
+
     /// With the namespace that was looked in, if it was only one.
     pub async fn survey(&self, client: &kube::Client) -> anyhow::Result<(Survey, Option<String>)> {
-        let own = client.default_namespace();
-        let mut namespace = (!self.all_namespaces).then(|| self.namespace.as_deref().unwrap_or(own));
+        let (own, mut namespace) = (client.default_namespace(), self.asked_namespace(client));
         let look =
             async |namespace| survey(client, namespace, self.selector.as_deref()).await.context("cannot list the jobs");
         let mut found = look(namespace).await?;
         if found.is_blind() && namespace.is_none() {
-            eprintln!(
-                "You may not list jobs in all namespaces, so these are those of {own}. Name another with --namespace."
-            );
             namespace = Some(own);
             found = look(namespace).await?;
         }

@@ -34,6 +34,13 @@ impl Job {
         Ok(Self { client: client.clone(), id: entry.jid.clone(), name: entry.name.clone() })
     }
 
+    /// Those that have not ended, each with the moment at which it was submitted.
+    pub async fn all(client: &Client) -> Result<Vec<(Self, f64)>, Error> {
+        let list: JobList = client.get(&["jobs", "overview"]).await.map_err(Error::of_a_route_that_must_exist)?;
+        let live = list.jobs.into_iter().filter(|job| !has_ended(&job.state));
+        Ok(live.map(|job| (Self { client: client.clone(), id: job.jid, name: job.name }, job.start_time)).collect())
+    }
+
     /// A route below the job's own.
     pub(super) async fn get<T: DeserializeOwned>(&self, route: &[&str]) -> Result<T, Error> {
         self.client.get(&[&["jobs", self.id.as_str()], route].concat()).await

@@ -193,6 +193,13 @@ pub struct TaskManager {
     pub slots: u32,
     pub free_slots: u32,
     pub memory_configuration: Option<MemoryConfiguration>,
+    pub total_resource: Option<TotalResource>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TotalResource {
+    pub cpu_cores: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -230,6 +237,7 @@ pub struct TaskManagerList {
 pub struct MemoryConfiguration {
     #[serde(default, deserialize_with = "number")]
     pub task_heap: Option<f64>,
+    pub total_process_memory: Option<f64>,
 }
 
 #[derive(Deserialize)]

@@ -12,7 +12,7 @@ use super::error::{Error, Problem};
 use super::location::Store;
 use super::record::{self, JobKey, Kind, Values, hash, millis, seconds};
 use super::schema;
-use crate::engine::{Curve, Seconds, TimedRescale};
+use crate::engine::{Curve, Seconds, TimedRescale, count};
 use crate::learn::Traffic;
 use crate::past::{Layout, Measure, Named, Past, Snapshot};
 
@@ -101,6 +101,18 @@ impl Store {
         Ok(found.map(Pieces::assemble))
     }
 
+    /// The same period, with a step if it holds more than this many samples.
+    pub async fn within(&self, job: &JobKey, period: Period, most: usize) -> Result<Period, Error> {
+        let job = job.id;
+        let measure = move |database: &mut dyn Database, (all, step): &mut (usize, Seconds)| {
+            let Extent { samples, vertices, length } = extent(database, job, period)?;
+            (*all, *step) = (*all + samples, step.max(length * count(vertices) / count(most)));
+            Ok(())
+        };
+        let (samples, step) = self.ask(measure).await?.value;
+        Ok(Period { step: period.step.or((samples > most).then(|| step.ceil())), ..period })
+    }
+
     /// What reached each of a job's sources. It is far less than the whole past.
     pub async fn traffic(&self, job: &JobKey, period: Period) -> Result<Found<Traffic>, Error> {
         let job = job.id;
@@ -149,6 +161,29 @@ impl Probes {
     pub fn of(&self, job: &JobKey) -> Vec<Curve> {
         self.0.iter().filter(|(_, id, _)| *id == job.id).map(|(.., curve)| curve.clone()).collect()
     }
+}
+
+/// Of one job's samples in a period.
+#[derive(Default)]
+struct Extent {
+    samples: usize,
+    vertices: usize,
+    length: Seconds,
+}
+
+fn extent(database: &mut dyn Database, job: i64, period: Period) -> Result<Extent, Problem> {
+    let [means, samples] = ["weir_means", "weir_samples"]
+        .map(|table| format!("SELECT at, vertex FROM {table} WHERE {}", period.of_job(job)));
+    let sql = format!(
+        "SELECT count(*), count(DISTINCT vertex), max(at) - min(at) FROM ({means} UNION ALL {samples}) AS both_tables"
+    );
+    let mut extent = Extent::default();
+    database.query(&sql, &mut |row| {
+        let [samples, vertices] = [row.get::<i64>(0)?, row.get(1)?].map(|number| number.try_into().unwrap_or(0));
+        extent = Extent { samples, vertices, length: seconds(row.get::<Option<_>>(2)?.unwrap_or(0)) };
+        Ok(())
+    })?;
+    Ok(extent)
 }
 
 /// An event that cannot be understood is passed over: it must not hide all the others.
@@ -202,6 +237,9 @@ impl Pieces {
     }
 
     fn read_samples(&mut self, database: &mut dyn Database, job: i64, period: Period, condition: &str) -> Outcome {
+        if period.step.is_none() && self.samples.len() + extent(database, job, period)?.samples > MOST_SAMPLES {
+            return Err(Problem::TooMuch(MOST_SAMPLES));
+        }
         let columns = Measure::NUMBERS.map(|(column, ..)| column).join(", ");
         let part = |table: &str| {
             let rows = format!("FROM {table} WHERE {} {condition}", period.of_job(job));

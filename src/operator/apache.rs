@@ -9,6 +9,7 @@ mod survey;
 
 pub use job::Job;
 pub use overrides::Sizes;
+pub use proposal::Proposals;
 pub use survey::{Survey, Surveyed, survey};
 
 use std::sync::Arc;

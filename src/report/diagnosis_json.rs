@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Picture;
+use crate::analysis::{Glimpse, Health};
 use crate::engine::{
     Assessment, Bottleneck, Cause, Finding, HotFrame, JobName, JobProblem, Level, ProblemKind, Skew, Straggler,
     VertexReport, Witness, words,
@@ -80,7 +80,7 @@ impl<'a> From<&'a JobProblem> for ProblemJson<'a> {
 #[serde(rename_all = "camelCase")]
 struct Json<'a> {
     job: Option<&'a JobName>,
-    verdict: &'a str,
+    verdict: Health,
     problems: Vec<ProblemJson<'a>>,
     bottlenecks: Vec<BottleneckJson<'a>>,
     vertices: Vec<VertexJson<'a>>,
@@ -91,15 +91,15 @@ struct Json<'a> {
     notes: &'a [Finding],
 }
 
-pub fn diagnosis_json(job: Option<&JobName>, verdict: &str, picture: &Picture) -> serde_json::Result<String> {
-    let Picture { assessment: of, notes, .. } = picture;
+pub fn diagnosis_json(look: &Glimpse) -> impl Serialize {
+    let Glimpse { assessment: of, notes, problems, report, .. } = look;
     let (bottlenecks, vertices) =
         (of.bottlenecks.iter().map(Into::into).collect(), of.vertices.iter().map(Into::into).collect());
-    let &&Assessment { input_per_second, lag_seconds, lag_source, .. } = of;
-    let json = Json {
-        job,
-        verdict,
-        problems: picture.problems.iter().map(Into::into).collect(),
+    let &Assessment { input_per_second, lag_seconds, lag_source, .. } = of;
+    Json {
+        job: report.job.as_ref(),
+        verdict: look.health(),
+        problems: problems.iter().map(Into::into).collect(),
         bottlenecks,
         vertices,
         input_per_second,
@@ -107,6 +107,5 @@ pub fn diagnosis_json(job: Option<&JobName>, verdict: &str, picture: &Picture) -
         backlog: of.backlog(),
         lag_source,
         notes,
-    };
-    serde_json::to_string_pretty(&json)
+    }
 }

@@ -3,10 +3,14 @@
 mod findings;
 mod graph;
 mod parts;
+mod replay;
+mod scan;
 
 pub use findings::{advice, findings};
 pub use graph::graph;
 pub use parts::{Head, level, moment, page, said};
+pub use replay::replay;
+pub use scan::scan;
 
 use maud::html;
 use url::{Position, Url};

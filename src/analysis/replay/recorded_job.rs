@@ -31,7 +31,7 @@ pub struct RecordedJob<'a> {
 }
 
 /// One vertex's measures, each with the moment at which its counters were fetched.
-type Record = Vec<(Seconds, Measure)>;
+type Record<'a> = Vec<(Seconds, &'a Measure)>;
 
 impl<'a> RecordedJob<'a> {
     pub fn of(past: &'a Past) -> Result<Self, String> {
@@ -85,7 +85,7 @@ impl<'a> RecordedJob<'a> {
 
     pub fn slots_in(&self, snapshot: &Snapshot) -> u32 {
         let mut sizes = vec![0; self.graph.len()];
-        measures(&self.graph, snapshot).for_each(|(index, measure)| sizes[index] = size(&measure));
+        measures(&self.graph, snapshot).for_each(|(index, measure)| sizes[index] = size(measure));
         SlotGroups::of(&self.graph).slots(&sizes)
     }
 
@@ -127,8 +127,8 @@ impl<'a> RecordedJob<'a> {
 }
 
 /// Each with its vertex's index.
-fn measures(graph: &JobGraph, snapshot: &Snapshot) -> impl Iterator<Item = (usize, Measure)> {
-    snapshot.vertices.iter().filter_map(|(vertex, measure)| Some((graph.index_of(&vertex.id)?, *measure)))
+fn measures<'a>(graph: &JobGraph, snapshot: &'a Snapshot) -> impl Iterator<Item = (usize, &'a Measure)> {
+    snapshot.vertices.iter().filter_map(|(vertex, measure)| Some((graph.index_of(&vertex.id)?, measure)))
 }
 
 fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
@@ -212,7 +212,7 @@ fn shape(layout: &Layout, graph: &JobGraph, records: &[Record]) -> Result<Shape,
 fn load(record: &Record) -> Rc<dyn Fn(Seconds) -> f64> {
     // Kafka's backlog leaps, so a sample can read less than nothing. The next ones make up for it.
     let mut owed = 0.0;
-    let rate = |(at, measure): &(Seconds, Measure)| {
+    let rate = |(at, measure): &(Seconds, &Measure)| {
         let records = measure.arrivals_per_second.unwrap_or(0.0) * measure.span_seconds + owed;
         owed = f64::min(records, 0.0);
         (*at, records.max(0.0) / measure.span_seconds.max(1.0))

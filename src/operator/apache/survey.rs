@@ -8,10 +8,12 @@ use super::job::Job;
 use super::proposal::Proposals;
 use super::resource::Kind;
 use crate::api::Target;
+use crate::engine::Finding;
 use crate::operator::autoscaler;
 use crate::operator::cache::Cache;
-use crate::operator::cluster::ApiError;
+use crate::operator::cluster::{ApiError, Key};
 use serde_json::Value;
+use url::Url;
 
 const AUTOSCALER: &str = "FlinkAutoscaler";
 
@@ -30,6 +32,11 @@ pub struct Surveyed {
     /// A FlinkAutoscaler for a job that has none.
     #[serde(skip)]
     pub proposal: Option<Value>,
+    /// Its cluster's address, and its id there, as far as the resource says.
+    #[serde(skip)]
+    pub place: Option<(Url, Option<String>)>,
+    #[serde(skip)]
+    pub other_autoscaler: Option<Finding>,
 }
 
 #[derive(Default)]
@@ -37,6 +44,8 @@ pub struct Survey {
     pub jobs: Vec<Surveyed>,
     /// The kinds that the user may not list. The API server says that of a kind that is not installed, too.
     pub forbidden: Vec<&'static str>,
+    /// The FlinkAutoscalers that exist.
+    pub autoscalers: Vec<(Key, Target)>,
 }
 
 impl Survey {
@@ -78,7 +87,10 @@ pub async fn survey(
         for (key, object) in
             survey.permitted(kind.into(), chosen.read(|all| all.clone().into_iter().collect()).await)?
         {
-            let (missing, notes) = match resources.job(kind, key.clone()).await {
+            let job = resources.job(kind, key.clone()).await;
+            let place = job.as_ref().ok().and_then(|job| Some((job.url().ok()?, job.id().map(str::to_owned))));
+            let other_autoscaler = job.as_ref().ok().and_then(Job::other_autoscaler);
+            let (missing, notes) = match job {
                 Ok(job) if kind == Kind::Deployment && (!job.has_job_spec() || job.resource.is_blue_green_child) => {
                     continue;
                 }
@@ -98,9 +110,12 @@ pub async fn survey(
                 notes,
                 autoscaler: autoscaler.map(|(owner, _)| owner.name.clone()),
                 proposal,
+                place,
+                other_autoscaler,
             });
         }
     }
+    survey.autoscalers = autoscalers;
     survey.jobs.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
     Ok(survey)
 }

@@ -108,6 +108,7 @@ mod tests {
                 slots: 2,
                 free_slots,
                 memory_configuration: None,
+                total_resource: None,
             }]
         };
         assert_eq!(use_of(&pod("Running"), &one("tm-1", "other", 2)), Idle);
