@@ -1,6 +1,7 @@
 //! Flink's REST API, translated into the engine's terms.
 
 mod access;
+mod body;
 mod chains;
 mod checkpoint_stats;
 mod checkpoint_times;

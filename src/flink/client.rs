@@ -2,21 +2,18 @@
 
 use std::sync::{Arc, PoisonError, RwLock};
 
-use bytes::Bytes;
 use http_body_util::BodyExt;
-use reqwest::{Method, StatusCode};
+use reqwest::Method;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
 use super::access::{Access, Session};
+use super::body::{self, BodyReader};
 use super::replies::{TaskManager, TaskManagerList};
 use super::{Error, ServiceProxy};
 use crate::http::Route;
 use crate::telemetry;
-
-/// A vertex with Flink's most subtasks, 32,768, takes about 24 MiB to describe.
-const SIZE_LIMIT: usize = 32 << 20;
 
 type Query<'a> = &'a [(&'a str, &'a str)];
 type Parser<T> = fn(&[u8]) -> serde_json::Result<T>;
@@ -27,13 +24,14 @@ pub struct Client {
     session: Arc<RwLock<Session>>,
     base: Url,
     proxy: Option<Arc<ServiceProxy>>,
+    bodies: Arc<BodyReader>,
 }
 
 impl Client {
     /// `base` may have a path, as behind an ingress.
     pub fn new(base: Url) -> Result<Self, Error> {
         let session = Session::open(Access::default(), Route::to(&base)).map_err(Error::Access)?;
-        Ok(Self { session: Arc::new(RwLock::new(session)), base, proxy: None })
+        Ok(Self { session: Arc::new(RwLock::new(session)), base, proxy: None, bodies: Arc::default() })
     }
 
     /// Such a client can only read.
@@ -57,6 +55,10 @@ impl Client {
         Ok(self.get::<TaskManagerList>(&["taskmanagers"]).await?.taskmanagers)
     }
 
+    pub(super) fn address(&self) -> &Url {
+        &self.base
+    }
+
     fn request(&self, method: Method, path: &[&str]) -> reqwest::RequestBuilder {
         self.session.read().unwrap_or_else(PoisonError::into_inner).request(method, self.url(path))
     }
@@ -75,7 +77,7 @@ impl Client {
     }
 
     pub(super) async fn get_with<T: DeserializeOwned>(&self, path: &[&str], query: Query<'_>) -> Result<T, Error> {
-        self.get_by(path, query, |body| serde_json::from_slice(body)).await
+        self.get_by(path, query, body::parse).await
     }
 
     pub(super) async fn get_by<T>(&self, path: &[&str], query: Query<'_>, parse: Parser<T>) -> Result<T, Error> {
@@ -88,7 +90,7 @@ impl Client {
         path: &[&str],
         body: &Value,
     ) -> Result<T, Error> {
-        self.exchange(path, self.request(verb, path).json(body), |body| serde_json::from_slice(body)).await
+        self.exchange(path, self.request(verb, path).json(body), body::parse).await
     }
 
     async fn exchange<T>(&self, path: &[&str], request: reqwest::RequestBuilder, parse: Parser<T>) -> Result<T, Error> {
@@ -97,35 +99,24 @@ impl Client {
         let reply = async {
             let Some(proxy) = &self.proxy else {
                 let response = http::Response::from(request.send().await.map_err(broken)?);
-                return read(response.map(|body| body.map_err(broken)), url).await;
+                return Ok((
+                    response.status(),
+                    self.bodies.read(response.map(|body| body.map_err(broken)), url).await?,
+                ));
             };
             let unreachable = |cause| Error::Unreachable { url: url(), cause };
             // Boxed, as the operator's jobs never come this way.
             let response = Box::pin(proxy.get(request.build().map_err(broken)?.url())).await.map_err(unreachable)?;
-            read(response.map(|body| body.map_err(|error| unreachable(error.to_string()))), url).await
+            let response = response.map(|body| body.map_err(|error| unreachable(error.to_string())));
+            Ok::<_, Error>((response.status(), self.bodies.read(response, url).await?))
         };
         let reply = reply.await;
         telemetry::count_flink_request(reply.as_ref().is_ok_and(|(status, _)| status.is_success()));
         let (status, body) = reply?;
         if !status.is_success() {
-            let refusal = self.proxy.as_ref().and_then(|proxy| proxy.refusal(url(), status, &body));
-            return Err(refusal.unwrap_or_else(|| Error::from_status(url(), status, &body)));
+            let refusal = self.proxy.as_ref().and_then(|proxy| proxy.refusal(url(), status, &body.bytes));
+            return Err(refusal.unwrap_or_else(|| Error::from_status(url(), status, &body.bytes)));
         }
-        parse(&body).map_err(|error| Error::from_body(url(), &body, &error))
+        parse(&body.bytes).map_err(|error| Error::from_body(url(), &body.bytes, &error))
     }
-}
-
-async fn read(
-    response: http::Response<impl BodyExt<Data = Bytes, Error = Error> + Unpin>,
-    url: impl Fn() -> String,
-) -> Result<(StatusCode, Vec<u8>), Error> {
-    let (status, mut frames, mut body) = (response.status(), response.into_body(), Vec::new());
-    while let Some(frame) = frames.frame().await {
-        let chunk = frame?.into_data().unwrap_or_default();
-        if body.len() + chunk.len() > SIZE_LIMIT {
-            return Err(Error::TooLarge { url: url(), limit: SIZE_LIMIT });
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok((status, body))
 }

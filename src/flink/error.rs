@@ -26,6 +26,8 @@ pub enum Error {
     NotFlink { url: String, why: String },
     #[error("the reply from {url} is larger than the limit of {} MiB", .limit >> 20)]
     TooLarge { url: String, limit: usize },
+    #[error("{url} has lately broken off a large reply, or passed the size limit; Weir waits before it reads another")]
+    LargeRepliesFail { url: String },
     /// Something between Weir and Flink answered in its place.
     #[error("{url} answered {status}; {remedy}")]
     Turned { url: String, status: StatusCode, remedy: &'static str },
@@ -137,7 +139,7 @@ impl Error {
             | Self::Turned { .. }
             | Self::MayNotProxy { .. } => Reason::FlinkUnreachable,
             Self::NotFlink { .. } => Reason::NotFlink,
-            Self::TooLarge { .. } | Self::TooMany { .. } => Reason::JobTooLarge,
+            Self::TooLarge { .. } | Self::LargeRepliesFail { .. } | Self::TooMany { .. } => Reason::JobTooLarge,
             Self::Refused { .. } | Self::Inconsistent(_) => Reason::FlinkError,
             Self::JobNotFound(_) => Reason::JobNotFound,
             Self::JobAmbiguous(_) => Reason::JobAmbiguous,

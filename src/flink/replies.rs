@@ -133,7 +133,15 @@ pub struct SubtaskDetails {
     #[serde(default)]
     pub taskmanager_id: String,
     #[serde(default)]
-    pub status_duration: BTreeMap<String, f64>,
+    pub status_duration: StatusDuration,
+}
+
+/// In milliseconds.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "UPPERCASE")]
+pub struct StatusDuration {
+    pub deploying: Option<f64>,
+    pub initializing: Option<f64>,
 }
 
 /// A metric's name, and its value if that was asked for.

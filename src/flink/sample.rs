@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Error;
 use super::chains::chain;
 use super::clock::Clock;
-use super::replies::{IoMetrics, JobDetails, JobVertex, SubtaskDetails};
+use super::replies::{IoMetrics, JobDetails, JobVertex, StatusDuration, SubtaskDetails};
 use crate::engine::{
     Counters, Edge, Finding, JobGraph, LONGEST_NAME, MOST_SUBTASKS, Reason, Sample, Ship, Subtask, Vertex,
     VertexSample, words,
@@ -128,9 +128,10 @@ fn counters(metrics: &IoMetrics) -> Option<Counters> {
 }
 
 pub fn subtask(details: SubtaskDetails) -> Option<Subtask> {
-    let took = |state: &str| details.status_duration.get(state).filter(|&&millis| (0.0..1e9).contains(&millis));
+    let took = |millis: Option<f64>| millis.filter(|millis| (0.0..1e9).contains(millis));
+    let StatusDuration { deploying, initializing } = details.status_duration;
     let startup =
-        took("DEPLOYING").zip(took("INITIALIZING")).map(|(deploying, restoring)| (deploying + restoring) / 1000.0);
+        took(deploying).zip(took(initializing)).map(|(deploying, restoring)| (deploying + restoring) / 1000.0);
     let counters = counters(&details.metrics)?;
     let has_finished = details.status == "FINISHED";
     Some(Subtask { counters, has_finished, task_manager: details.taskmanager_id, startup, ..Subtask::default() })
