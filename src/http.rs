@@ -1,5 +1,6 @@
 //! What all of Weir's HTTP clients have in common: a time limit, no redirect is followed, and loopback takes no proxy.
 
+use std::error::Error;
 use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -52,8 +53,15 @@ pub fn root_cause(error: &reqwest::Error) -> String {
     if error.is_timeout() {
         return format!("no full reply in {} s", TIME_LIMIT.as_secs());
     }
-    let causes = std::iter::successors(std::error::Error::source(error), |error| error.source());
-    causes.last().map_or_else(|| "the request failed".into(), ToString::to_string)
+    causes(error).last().map_or_else(|| "the request failed".into(), ToString::to_string)
+}
+
+/// Also those that an I/O error wraps, which it does not give as its source.
+pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(error.source(), |&error| match error.downcast_ref().and_then(std::io::Error::get_ref) {
+        Some(wrapped) => Some(wrapped as &dyn Error),
+        None => error.source(),
+    })
 }
 
 #[cfg(test)]

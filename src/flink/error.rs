@@ -1,12 +1,17 @@
 //! What can go wrong between Weir and Flink. No message repeats a foreign reply, which could hold anything.
 
+use std::io::{self, ErrorKind};
+
 use reqwest::StatusCode;
+use rustls::AlertDescription;
 use serde::Deserialize;
 
 use super::thrown::Thrown;
 use crate::engine::{Finding, Reason};
 use crate::http;
 
+/// Flink 1.18 and 1.20 offer only a suite without forward secrecy, which rustls does not have.
+const ADD_SUITE: &str = "if Flink serves it, add TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256 to security.ssl.algorithms";
 const CHECK_CLIENT: &str = "check the client certificate, and that the server trusts it";
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -55,23 +60,24 @@ impl Error {
     pub(super) fn transport(url: String, error: &reqwest::Error) -> Self {
         let mut cause = http::root_cause(error);
         // A server that hangs up before it has read all of the greeting resets the connection.
-        let is_reset = error.is_connect() && url.starts_with("https:") && cause.starts_with("Connection reset");
-        // rustls's error is wrapped in I/O errors that do not give it as their source.
-        let remedy = if cause.starts_with("invalid peer certificate") {
-            "give the CA that signed its certificate, and a host name that it lists"
-        } else if is_reset || cause == "tls handshake eof" || cause.ends_with("HandshakeFailure") {
-            // Flink 1.18 and 1.20 offer only a suite without forward secrecy, which rustls does not have.
-            "if Flink serves it, add TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256 to security.ssl.algorithms"
-        } else if cause.starts_with("received fatal alert") {
-            CHECK_CLIENT
-        } else if cause == "connection was not ready" && url.starts_with("https:") {
+        let has_hung_up = |io: &io::Error| matches!(io.kind(), ErrorKind::ConnectionReset | ErrorKind::UnexpectedEof);
+        let (is_tls, causes) = (url.starts_with("https:"), || http::causes(error));
+        let remedy = match causes().find_map(|cause| cause.downcast_ref()) {
+            Some(rustls::Error::InvalidCertificate(_)) => {
+                "give the CA that signed its certificate, and a host name that it lists"
+            }
+            Some(rustls::Error::AlertReceived(AlertDescription::HandshakeFailure)) => ADD_SUITE,
+            Some(rustls::Error::AlertReceived(_)) => CHECK_CLIENT,
+            Some(rustls::Error::InvalidMessage(_)) => "it may serve plain http://",
+            _ if is_tls && error.is_connect() && causes().filter_map(|cause| cause.downcast_ref()).any(has_hung_up) => {
+                ADD_SUITE
+            }
             // TLS 1.3 refuses a client after the handshake. If that beats the request, hyper drops the alert.
-            cause = "the server hung up straight after the handshake".into();
-            CHECK_CLIENT
-        } else if cause.starts_with("received corrupt message") {
-            "it may serve plain http://"
-        } else {
-            return Self::Unreachable { url, cause };
+            _ if is_tls && causes().filter_map(|cause| cause.downcast_ref()).any(hyper::Error::is_canceled) => {
+                cause = "the server hung up straight after the handshake".into();
+                CHECK_CLIENT
+            }
+            _ => return Self::Unreachable { url, cause },
         };
         Self::Tls { url, cause, remedy }
     }

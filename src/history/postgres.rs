@@ -19,7 +19,7 @@ use url::Url;
 use super::database::{Database, Outcome, Row, column};
 use super::error::Problem;
 use super::record::{Entry, values};
-use crate::http::is_loopback;
+use crate::http::{causes, is_loopback};
 use crate::words;
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(5);
@@ -112,8 +112,11 @@ fn is_on_this_machine(config: &Config) -> bool {
 impl From<tokio_postgres::Error> for Problem {
     fn from(error: tokio_postgres::Error) -> Self {
         let Some(refusal) = error.as_db_error() else {
+            let is_untrusted =
+                causes(&error).any(|cause| matches!(cause.downcast_ref(), Some(rustls::Error::InvalidCertificate(_))));
+            // The driver keeps the kinds of its own errors private, so only their text tells them apart.
             let cause = words::printable(&anyhow::Error::from(error).root_cause().to_string(), 300);
-            return if cause.contains("certificate") {
+            return if is_untrusted {
                 Self::Other(format!("{cause}; name the server's authority with sslrootcert=FILE in the URL"))
             } else if cause == "server does not support TLS" {
                 Self::NoTls
