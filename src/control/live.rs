@@ -111,7 +111,8 @@ impl Flink for LiveFlink {
     }
 
     fn warning(&self) -> Option<Finding> {
-        self.backlogs.as_ref()?.warning.clone()
+        let missing_details = self.watcher.as_ref().and_then(|watcher| watcher.missing_details.clone());
+        missing_details.or_else(|| self.backlogs.as_ref()?.warning.clone())
     }
 
     async fn facts(&mut self) -> Result<Facts, Finding> {
@@ -120,9 +121,10 @@ impl Flink for LiveFlink {
 
     async fn read(&mut self, sample: &mut Sample, reads: Reads) -> Result<(), Finding> {
         match reads {
-            Reads::Subtasks(vertices) => Ok(self.watcher().await?.add_details(sample, vertices).await?),
-            Reads::Hosts(ids) => Ok(self.watcher().await?.add_hosts(sample, ids).await?),
+            Reads::Subtasks(vertices) => self.watcher().await?.add_details(sample, vertices).await,
+            Reads::Hosts(ids) => self.watcher().await?.add_hosts(sample, ids).await,
         }
+        Ok(())
     }
 
     async fn examine(&mut self, sample: &Sample, wanted: Examination) -> Signs {

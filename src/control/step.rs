@@ -39,6 +39,16 @@ pub struct Step<'a, F, K, A> {
 }
 
 impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
+    /// A vertex's totals can hide a subtask that is full, so none is shrunk on them alone.
+    async fn prepare(&mut self, rescale: &Rescale, seen: &Seen) -> Result<(), Finding> {
+        match self.flink.warning() {
+            Some(why) if why.reason == Reason::DetailsMissing && rescale.finding.reason == Reason::ScalingDown => {
+                Err(why)
+            }
+            _ => self.actuator.prepare(rescale, seen.slot_entry.as_ref()).await,
+        }
+    }
+
     /// Leaves what it observed in `seen`, however it ends. The error says why it ended early.
     pub async fn run(&mut self, depth: Depth, is_thorough: bool, seen: &mut Option<Seen>) -> Result<(), Finding> {
         let observation = self.flink.observe(depth).await?;
@@ -63,7 +73,7 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
             decision.report.assessment.as_ref().is_some_and(|assessment| !assessment.bottlenecks.is_empty());
         let is_contended = self.environment.sharing.as_ref().is_some_and(Sharing::is_contended);
         if decision.action.is_some() || ((is_pressed || is_contended) && depth == Depth::Routine) {
-            // Nothing is done on old facts, or with a vertex's subtasks unseen.
+            // Nothing is done on old facts, or before each vertex's subtasks have been asked for.
             if let (Ok(sample), Some(_)) = (&mut seen.observation.sample, &decision.action) {
                 self.flink.read(sample, all_subtasks(sample)).await?;
                 self.tracker.read_details(sample);
@@ -77,7 +87,7 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
             let decided = self.flink.now();
             let Some(action) = self.accept(decision, seen).await? else { break };
             if let Action::CheckpointFirst(rescale) | Action::Rescale(rescale) = &action
-                && let Err(why) = self.actuator.prepare(rescale, seen.slot_entry.as_ref()).await
+                && let Err(why) = self.prepare(rescale, seen).await
             {
                 self.report.finding = why.instead_of(&rescale.finding);
                 break;

@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
+use itertools::Itertools;
 use serde::de::IgnoredAny;
 use tokio::time::{Instant, sleep};
 
@@ -31,6 +32,8 @@ const FETCH_TAKES: Duration = Duration::from_millis(300);
 const SLOW_FETCH_TAKES: Duration = Duration::from_millis(900);
 const SLOW_FACTS_EVERY: Seconds = 60.0;
 const REQUESTS_AT_ONCE: usize = 4;
+/// No vertex's subtasks are asked for after this long, so that a slow JobManager does not hold up the next sample.
+const DETAILS_WITHIN: Duration = Duration::from_secs(4);
 
 /// How fresh the facts must be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +49,8 @@ pub enum Depth {
 pub struct Watcher {
     pub job: Job,
     pub legacy_sources: LegacySources,
+    /// Why the last vertices that were asked for were not all read.
+    pub missing_details: Option<Finding>,
     settings: Settings,
     submission: Option<Submission>,
     clock: Clock,
@@ -82,6 +87,7 @@ impl Watcher {
             hosts,
             facts,
             own_checkpoint,
+            missing_details: None,
             unplaced_since: None,
             examiner: Examiner::default(),
             failed_tasks: FailedTasks::default(),
@@ -245,7 +251,7 @@ impl Watcher {
     }
 
     /// Tells the sample's subtasks that run on these TaskManagers how their JVM fares.
-    pub async fn add_hosts(&mut self, sample: &mut Sample, ids: Vec<String>) -> Result<(), Error> {
+    pub async fn add_hosts(&mut self, sample: &mut Sample, ids: Vec<String>) {
         let (client, known) = (&self.job.client, &self.hosts);
         let read = |id: String| async move {
             let names = match known.get(&id) {
@@ -257,34 +263,38 @@ impl Watcher {
         };
         let all: Vec<Result<_, Error>> = stream::iter(ids).map(read).buffer_unordered(REQUESTS_AT_ONCE).collect().await;
         self.hosts.clear();
-        for found in all {
-            let (host, id, names) = match found {
-                Ok(Some(found)) => found,
-                // It may have gone since.
-                Ok(None) | Err(Error::Refused { .. }) => continue,
-                Err(error) => return Err(error),
-            };
+        // One that does not answer may have gone since.
+        for (host, id, names) in all.into_iter().flatten().flatten() {
             let subtasks = sample.vertices.iter_mut().filter_map(|vertex| vertex.subtasks.as_mut()).flatten();
             subtasks.filter(|subtask| subtask.task_manager == id).for_each(|subtask| subtask.host = host);
             self.hosts.insert(id, names);
         }
-        Ok(())
     }
 
-    /// Adds the subtasks and the buffer usage of these vertices to the sample, where it lacks them.
-    pub async fn add_details(&self, sample: &mut Sample, mut vertices: Vec<usize>) -> Result<(), Error> {
+    /// Adds the subtasks and the buffer usage of these vertices to the sample, where it lacks them, and in their order.
+    /// One that cannot be read in time is left without.
+    pub async fn add_details(&mut self, sample: &mut Sample, mut vertices: Vec<usize>) {
         vertices.retain(|&index| sample.vertices[index].subtasks.is_none() && !sample.vertices[index].finished);
-        let graph = &sample.graph;
+        let (job, graph, wanted) = (&self.job, &sample.graph, vertices.len());
         let read = |index: usize| async move {
             let id = &graph.vertex(index).id;
-            let details: VertexDetails = self.job.client.get(&["jobs", &self.job.id, "vertices", id]).await?;
+            let details: VertexDetails = job.get(&["vertices", id]).await?;
             let subtasks = details.subtasks.into_iter().map(sample::subtask).collect();
-            Ok::<_, Error>((index, subtasks, metrics::buffers(&self.job, id).await?))
+            Ok::<_, Error>((index, subtasks, metrics::buffers(job, id).await?))
         };
-        let all: Vec<_> = stream::iter(vertices).map(read).buffer_unordered(REQUESTS_AT_ONCE).try_collect().await?;
-        for (index, subtasks, buffers) in all {
+        let in_time = stream::iter(vertices).take_until(sleep(DETAILS_WITHIN));
+        let all: Vec<_> = in_time.map(read).buffer_unordered(REQUESTS_AT_ONCE).collect().await;
+        let (found, errors): (Vec<_>, Vec<_>) = all.into_iter().partition_result();
+        self.missing_details = (found.len() < wanted).then(|| {
+            let slow = || format!("the JobManager at {} answers too slowly", job.client.address());
+            Reason::DetailsMissing.because(format!(
+                "the subtasks of {} of the job's vertices could not be read: {}. Weir goes by their totals, and does not shrink the job",
+                wanted - found.len(),
+                errors.first().map_or_else(slow, |error| error.finding().message),
+            ))
+        });
+        for (index, subtasks, buffers) in found {
             (sample.vertices[index].subtasks, sample.vertices[index].buffers) = (subtasks, buffers);
         }
-        Ok(())
     }
 }

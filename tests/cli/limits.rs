@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use test_support::{Finished, RawServer, Weir, reply, run};
+use test_support::{Condition, Finished, JobManager, RawServer, Weir, reply, run, secs, wait_until};
 
 use crate::assert_refused;
 use crate::shop::CALM;
@@ -64,4 +64,34 @@ fn a_manifest_without_end_or_that_multiplies_itself_is_refused() {
     let level = |at: usize| format!("a{}: &a{0} [{}]\n", at + 1, format!("*a{at}, ").repeat(10));
     std::fs::write(&path, format!("a0: &a0 x\n{}", (0..12).map(level).collect::<String>())).unwrap();
     assert_refused(&capped(&["autoscale", "-f", path.to_str().unwrap()]), 1, &["aliases.yaml"]);
+}
+
+#[test]
+fn a_job_of_a_hundred_vertices_is_rescaled_though_one_request_in_fifty_fails() {
+    let names: Vec<String> = (0..100).map(|number| format!("step {number}")).collect();
+    let mut requests = 0;
+    let flink =
+        JobManager::start(&names.iter().map(String::as_str).collect::<Vec<_>>(), 2, 2).intercepting(move |_| {
+            requests += 1;
+            (requests % 50 == 0).then_some((503, ""))
+        });
+    flink.set(Condition::HeldBack);
+    let _weir = Weir::start(&["autoscale", "--url", &flink.url]);
+    wait_until("a rescale", secs(150), || flink.rescales() > 0);
+}
+
+#[test]
+fn a_job_manager_that_is_slow_to_describe_its_vertices_is_named_and_its_job_is_still_measured() {
+    let names: Vec<String> = (0..400).map(|number| format!("step {number}")).collect();
+    let flink = JobManager::start(&names.iter().map(String::as_str).collect::<Vec<_>>(), 1, 2);
+    flink.set(Condition::HeldBack);
+    let (upstream, client) = (flink.url.clone(), &*test_support::namespace::HTTP);
+    let slow = RawServer::start(move |request, stream| {
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        let answer = client.get(request.line.replace("GET ", &upstream)).send().map_err(std::io::Error::other)?;
+        reply(stream, &answer.status().to_string(), &answer.text().unwrap())
+    });
+    let weir = Weir::start(&["autoscale", "--dry-run", "--url", &slow.url]);
+    weir.wait_for_line(&format!("the JobManager at {}/ answers too slowly", slow.url), secs(150));
+    weir.wait_for_line("Bottleneck: step 1", secs(150));
 }

@@ -56,15 +56,18 @@ pub fn subtasks_due(sample: &Sample, meter: &Meter, fresh: Option<&Interval>) ->
         let has_risen = before.time_lag.zip(after.time_lag).is_some_and(|(old, new)| new.longest - old.longest > 1.0);
         has_risen || after.backlog.is_some_and(|records| !Backlog::is_cleared(records, rates(vertex).records_in))
     };
-    let is_due = |vertex: usize| {
-        !meter.has_detail(vertex, sample.at, LATELY)
-            || may_be_saturated(vertex)
+    let is_suspect = |vertex: usize| {
+        may_be_saturated(vertex)
             || may_wait(vertex)
             || sample.graph.inputs(vertex).any(|(parent, _)| may_wait(parent))
             || may_be_late(vertex)
     };
     let can_be_read = |&vertex: &usize| !meter.is_unusable && !sample.vertices[vertex].finished;
-    Reads::Subtasks((0..sample.graph.len()).filter(can_be_read).filter(|&vertex| is_due(vertex)).collect())
+    let mut due: Vec<usize> = (0..sample.graph.len()).filter(can_be_read).collect();
+    due.retain(|&vertex| is_suspect(vertex) || !meter.has_detail(vertex, sample.at, LATELY));
+    // A slow JobManager may not get to the last.
+    due.sort_by_cached_key(|&vertex| (!may_be_saturated(vertex), !is_suspect(vertex)));
+    Reads::Subtasks(due)
 }
 
 struct Clues<'a> {

@@ -117,6 +117,7 @@ pub enum Reason {
     LookTooShort,
     ChangeAdopted,
     MemoryReset,
+    DetailsMissing,
     RuleMatchesNothing,
     RuleNeverApplies,
     FloorCannotBeMet,
@@ -181,7 +182,9 @@ impl Reason {
             Self::TargetNotStable | Self::TargetSuspended | Self::SizesInSpec | Self::TaskManagersRemoved => {
                 Class::Passing
             }
-            Self::PlanProposed | Self::ApprovalIgnored | Self::TaskManagersFreed => Class::Passing,
+            Self::PlanProposed | Self::ApprovalIgnored | Self::TaskManagersFreed | Self::DetailsMissing => {
+                Class::Passing
+            }
             Self::JobRestarted
             | Self::LookTooShort
             | Self::ClaimedElsewhere
