@@ -82,7 +82,7 @@ impl control::Actuator for Actuator<'_> {
             self.task_managers.provide(place, slots.wanted.saturating_sub(slots.held)).await?;
         }
         *self.may_hold_rescale_budget = true;
-        context.rescale_budget.take(key).await
+        context.rescale_budget.take(key, rescale.finding.reason == Reason::ScalingDown).await
     }
 
     async fn claim_slots(&mut self, entry: &SlotEntry) {
