@@ -1,14 +1,16 @@
-//! Delivers one job's episodes, in order and beside the job's loop, until each receiver has confirmed them.
+//! Delivers one job's episodes, in order and beside the job's loop, until each receiver has confirmed or refused them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::episodes::{Episode, Phase};
 use super::message::Message;
+use super::receivers::Undelivered;
 use super::{Episodes, Kind, Settings};
 use crate::board::{Labels, Owner};
 use crate::engine::Seconds;
@@ -16,20 +18,22 @@ use crate::telemetry;
 
 /// Alertmanager keeps alerts in memory only, and expects to hear of each again and again.
 const REMIND_EVERY: Seconds = 60.0;
-const LONGEST_BACK_OFF: Duration = Duration::from_mins(2);
+/// Jitter adds up to as much again, so that the jobs of a fleet do not all come back at once.
+const LONGEST_BACK_OFF: Duration = Duration::from_mins(1);
 
 /// The way to one receiver. It carries one message at a time.
 #[derive(Default)]
 struct Line {
     is_busy: bool,
-    failures: u32,
+    failures: usize,
     reminded: Seconds,
 }
 
 struct Attempt {
     receiver: Kind,
     news: Vec<(Episode, Phase)>,
-    has_arrived: bool,
+    /// It has arrived, or has been refused for good.
+    is_settled: bool,
 }
 
 pub struct Outbox {
@@ -54,10 +58,10 @@ impl Outbox {
             self.start(receiver, episodes, now);
         }
         let ended = self.attempts.join_next().await;
-        if let Some(Ok(Attempt { receiver, news, has_arrived })) = &ended {
+        if let Some(Ok(Attempt { receiver, news, is_settled })) = &ended {
             let line = self.lines.entry(*receiver).or_default();
-            (line.is_busy, line.failures) = (false, if *has_arrived { 0 } else { line.failures.saturating_add(1) });
-            for (episode, phase) in news.iter().filter(|_| *has_arrived) {
+            (line.is_busy, line.failures) = (false, if *is_settled { 0 } else { line.failures.saturating_add(1) });
+            for (episode, phase) in news.iter().filter(|_| *is_settled) {
                 episodes.note_told(episode, *receiver, *phase);
             }
         }
@@ -88,20 +92,22 @@ impl Outbox {
             return;
         }
         line.is_busy = true;
-        let back_off = Duration::from_secs(1 << line.failures.min(10)).min(LONGEST_BACK_OFF);
+        let delays = ExponentialBuilder::new().with_max_delay(LONGEST_BACK_OFF).without_max_times();
+        let mut delays = delays.with_jitter().with_jitter_seed(fastrand::u64(..)).build();
+        let back_off = delays.nth(line.failures.min(10)).unwrap_or(LONGEST_BACK_OFF);
         let settings = Arc::clone(&self.settings);
         let attempt = async move {
             let name = receiver.name();
             for body in bodies {
                 let outcome = settings.receivers.post(receiver, &body).await;
                 telemetry::count_delivery(name, outcome.is_ok());
-                if let Err(cause) = outcome {
-                    tracing::warn!(receiver = name, cause, "cannot deliver an alert; trying again in {back_off:?}");
+                if let Err(Undelivered::ForNow(cause)) = outcome {
+                    tracing::warn!(receiver = name, cause, "cannot deliver an alert; trying again in {back_off:.0?}");
                     tokio::time::sleep(back_off).await;
-                    return Attempt { receiver, news, has_arrived: false };
+                    return Attempt { receiver, news, is_settled: false };
                 }
             }
-            Attempt { receiver, news, has_arrived: true }
+            Attempt { receiver, news, is_settled: true }
         };
         self.attempts.spawn(attempt.in_current_span());
     }

@@ -1,6 +1,7 @@
 //! Where alerts go. A webhook's URL is its password, so no message here holds one.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use reqwest::header::RETRY_AFTER;
@@ -33,6 +34,15 @@ struct Receiver {
     url: Url,
     /// All jobs queue here, so that a surge opens few connections.
     lanes: Semaphore,
+    is_refusing: AtomicBool,
+}
+
+#[derive(derive_more::From)]
+pub(super) enum Undelivered {
+    /// With the cause.
+    ForNow(String),
+    /// Sending it again would change nothing, as with a hook that has been revoked.
+    ForGood,
 }
 
 #[derive(Default)]
@@ -47,7 +57,10 @@ impl Receivers {
             url.set_path(&format!("{base}/api/v2/alerts"));
         }
         // Slack takes about one message a second.
-        self.0.insert(kind, Receiver { url, lanes: Semaphore::new(if kind == Kind::Slack { 1 } else { 8 }) });
+        self.0.insert(
+            kind,
+            Receiver { url, lanes: Semaphore::new(if kind == Kind::Slack { 1 } else { 8 }), is_refusing: false.into() },
+        );
         Ok(())
     }
 
@@ -56,17 +69,27 @@ impl Receivers {
     }
 
     /// One attempt.
-    pub(super) async fn post(&self, kind: Kind, body: &serde_json::Value) -> Result<(), String> {
-        let receiver = self.0.get(&kind).ok_or("it is not set up")?;
+    pub(super) async fn post(&self, kind: Kind, body: &serde_json::Value) -> Result<(), Undelivered> {
+        let receiver = self.0.get(&kind).ok_or_else(|| "it is not set up".to_owned())?;
         let _lane = receiver.lanes.acquire().await;
         let request = http::shared(http::Route::to(&receiver.url))?.post(receiver.url.clone()).json(body);
         let response = request.send().await.map_err(|error| http::root_cause(&error))?;
-        if response.status().is_success() {
+        let status = response.status();
+        if status.is_success() {
+            receiver.is_refusing.store(false, Ordering::Relaxed);
             return Ok(());
+        } else if status.is_client_error() && !matches!(status.as_u16(), 408 | 409 | 425 | 429) {
+            if !receiver.is_refusing.swap(true, Ordering::Relaxed) {
+                let name = kind.name();
+                tracing::error!(
+                    "the {name} receiver refuses alerts with {status}, and they are dropped; check its URL"
+                );
+            }
+            return Err(Undelivered::ForGood);
         }
         // Keeping the lane holds back the other jobs' messages too.
         let asked = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
         tokio::time::sleep(Duration::from_secs(asked.unwrap_or(0).min(LONGEST_RETRY_AFTER))).await;
-        Err(format!("it answered {}", response.status()))
+        Err(format!("it answered {status}").into())
     }
 }

@@ -112,3 +112,15 @@ fn a_malformed_receiver_is_refused_without_its_url() {
     let message = run(autoscale(&flink).0.env("WEIR_SLACK_URL", Inbox::SECRET), "").failure();
     assert!(message.contains("WEIR_SLACK_URL must be a URL") && !message.contains(Inbox::SECRET), "{message}");
 }
+
+#[test]
+fn a_revoked_hook_is_reported_once_and_not_tried_again() {
+    let flink = JobManager::start(&["in", "work"], 2, 2);
+    flink.set(Condition::HeldBack);
+    let revoked = RawServer::always("404 Not Found", "no_service");
+    let mut command = Weir::command(&["autoscale", "--dry-run", "--url", &flink.url, "--alert-after", "1s"]);
+    let weir = Weir::spawn(command.env("WEIR_SLACK_URL", &revoked.url));
+    weir.wait_for_line("refuses alerts with 404", secs(90));
+    holds_for("one request", secs(8), || revoked.requests().len() == 1);
+    assert_eq!(weir.output().matches("refuses alerts").count(), 1);
+}
