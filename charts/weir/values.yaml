@@ -72,6 +72,9 @@ history:
   # For the file, or for each server.
   maxSize: ""
 
+# A ConfigMap of PEM certificates that Weir trusts beside the public ones, as for a webhook or a PostgreSQL server.
+caConfigMap: ""
+
 # Who may read /metrics, which names every namespace's jobs and vertices. By default nobody may. The ServiceMonitor
 # below needs neither of these: the chart makes a token for it.
 metrics:

@@ -36,8 +36,15 @@ spec:
         {{- $context = omit $context "fsGroup" }}
         {{- end }}
         {{- toYaml $context | nindent 8 }}
-      {{- if .Values.history.volume.enabled }}
+      {{- if or .Values.history.volume.enabled .Values.caConfigMap }}
       volumes:
+        {{- with .Values.caConfigMap }}
+        - name: ca
+          configMap:
+            name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- if .Values.history.volume.enabled }}
         - name: history
           persistentVolumeClaim:
             claimName: {{ .Values.history.volume.existingClaim | default (include "weir.fullname" .) | quote }}
@@ -124,6 +131,10 @@ spec:
             - name: SQLITE_TMPDIR
               value: /var/lib/weir
             {{- end }}
+            {{- if .Values.caConfigMap }}
+            - name: SSL_CERT_DIR
+              value: /etc/ssl/certs:/etc/weir/ca
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -132,8 +143,15 @@ spec:
             - secretRef:
                 name: {{ quote . }}
           {{- end }}
-          {{- if .Values.history.volume.enabled }}
+          {{- if or .Values.history.volume.enabled .Values.caConfigMap }}
           volumeMounts:
+          {{- end }}
+          {{- if .Values.caConfigMap }}
+            - name: ca
+              mountPath: /etc/weir/ca
+              readOnly: true
+          {{- end }}
+          {{- if .Values.history.volume.enabled }}
             - name: history
               mountPath: /var/lib/weir
           {{- end }}
