@@ -113,9 +113,11 @@ impl Store {
 
     /// Opens a file for writing once, to find a mistake in its name at the start. A server may just be away.
     pub fn check_file(&self) -> Result<(), Error> {
-        let [file @ Location::File(_)] = &*self.0 else { return Ok(()) };
+        let [file @ Location::File(path)] = &*self.0 else { return Ok(()) };
         match file.open(Access::Append) {
-            Ok(_) | Err(Problem::Full) => Ok(()),
+            // These cost only the history, and its writer tells of them.
+            Ok(_) | Err(Problem::Full | Problem::Damaged(_)) => Ok(()),
+            Err(Problem::Unopenable) if path.parent().is_some_and(std::path::Path::is_dir) => Ok(()),
             Err(problem) => Err(file.error(problem)),
         }
     }

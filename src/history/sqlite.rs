@@ -56,8 +56,21 @@ impl Sqlite {
             },
             (_, Ok(_)) => OpenFlags::SQLITE_OPEN_READ_WRITE,
         };
-        let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        let mut connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         connection.busy_timeout(LOCK_WAIT)?;
+        // Even a reader makes files beside the database, which it cannot in a read-only folder. Without a log there is
+        // no writer, and nothing to miss.
+        let is_barred = || {
+            let first_read = connection.execute_batch("PRAGMA schema_version");
+            matches!(first_read.map_err(Problem::from), Err(Problem::Unopenable))
+        };
+        if matches!(access, Access::Read)
+            && !Path::new(&format!("{}-wal", path.display())).exists()
+            && is_barred()
+            && let Ok(url) = url::Url::from_file_path(path)
+        {
+            connection = Connection::open_with_flags(format!("{url}?immutable=1"), flags | OpenFlags::SQLITE_OPEN_URI)?;
+        }
         Ok(Self { connection, path: path.to_owned(), opened: None })
     }
 }

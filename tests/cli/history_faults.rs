@@ -118,3 +118,30 @@ fn a_database_that_is_foreign_or_newer_is_left_as_it_is() {
         assert_eq!(server.sql("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'"), tables);
     }
 }
+
+#[test]
+fn a_history_that_is_read_only_or_damaged_costs_only_itself() {
+    let (flink, history) = (flink(), new_file());
+    let mut weir = record(&flink.url, &history);
+    await_samples(&history, "orders", 0);
+    weir.signal("TERM");
+    weir.wait_for_exit(secs(10));
+
+    let read_only = |arguments: &[&str]| {
+        let mut command = Command::new("unshare");
+        command.args(["--map-root-user", "--mount", "sh", "-c", "mount -o bind,ro \"$0\" \"$0\" && exec \"$@\""]);
+        command.arg(std::path::Path::new(&history).parent().unwrap()).arg(Weir::path());
+        command.args(arguments).args(["--history", &history]).env("NO_PROXY", "*");
+        command
+    };
+    assert!(run(&mut read_only(&["history"]), "").success().contains("ARRIVALS/S"));
+    let unwritable = Weir::spawn(&read_only(&["autoscale", "--dry-run", "--url", &flink.url]));
+
+    let (mut bytes, broken) = (fs::read(&history).unwrap(), new_file());
+    bytes[100..4096].fill(0xff);
+    fs::write(&broken, bytes).unwrap();
+    for (weir, words) in [(unwritable, "cannot be opened"), (record(&flink.url, &broken), "is damaged")] {
+        weir.wait_for_line(words, secs(90));
+        weir.wait_for_line("keeps up", secs(90));
+    }
+}
