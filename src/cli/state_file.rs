@@ -29,7 +29,8 @@ impl StateFile {
             if read_only {
                 return Ok((Self { file: None }, read(path)?.without_rescale()));
             }
-            anyhow::Ok((Self { file: Some((std::path::absolute(path)?, lock(path)?)) }, read(path)?))
+            let path = &followed(path)?;
+            anyhow::Ok((Self { file: Some((path.clone(), lock(path)?)) }, read(path)?))
         };
         open().with_context(|| format!("cannot use the state file {}", path.display()))
     }
@@ -51,6 +52,15 @@ impl StateFile {
             tracing::warn!(%error, "cannot write {}", path.display());
         }
     }
+}
+
+/// Every name of one file must lead to one lock, and a write must replace the file and not the link to it.
+fn followed(path: &Path) -> io::Result<PathBuf> {
+    if !path.is_symlink() {
+        return std::path::absolute(path);
+    }
+    File::options().create(true).append(true).open(path)?;
+    path.canonicalize()
 }
 
 /// The state file itself is replaced at each write, so the lock is on a file beside it.
@@ -87,5 +97,21 @@ impl Keeper for StateFile {
         let Some((path, _)) = &self.file else { return Ok(()) };
         let save = || write(path, &serde_json::to_vec_pretty(&Contents { weir_memory: memory })?);
         save().map_err(|error| format!("{}: {error}", path.display()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_shares_the_lock_of_its_file_and_outlasts_a_write() {
+        let folder = tempfile::tempdir().unwrap();
+        let [file, link] = ["state.json", "link.json"].map(|name| folder.path().join(name));
+        std::os::unix::fs::symlink(&file, &link).unwrap();
+        let (mut through_link, memory) = StateFile::open(&link, false).unwrap();
+        assert!(format!("{:#}", StateFile::open(&file, false).err().unwrap()).contains("another weir"));
+        futures::executor::block_on(through_link.keep(&memory)).unwrap();
+        assert!(link.is_symlink() && fs::read_to_string(file).unwrap().contains("weirMemory"));
     }
 }
