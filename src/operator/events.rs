@@ -21,6 +21,10 @@ use crate::engine::{Class, Finding, Reason};
 const LONGEST_NOTE: usize = 1024;
 /// A state that comes and goes is told at most this often.
 const REPEAT_AFTER: Duration = Duration::from_mins(10);
+/// Nothing tells a new resource from one that a backup has brought back without its status.
+const AFRESH: &str = "Weir has no memory of this job. If the resource was restored without its status, Weir has lost \
+    the sizes that failed, today's count of rescales and any rescale that was under way";
+
 pub struct Events {
     api: Api<Event>,
     regarding: ObjectReference,
@@ -40,6 +44,9 @@ impl Events {
 
     /// `to_log` is `after` without what exceptions say.
     pub async fn changed(&mut self, before: &Status, after: &Status, to_log: &Status) {
+        if before.conditions.is_empty() {
+            self.happened(&Reason::StartingAfresh.because(AFRESH)).await;
+        }
         for (new, logged) in after.problems.iter().zip(&to_log.problems) {
             let is_new = new.symptom_of.is_none() && before.problems.iter().all(|old| old.kind != new.kind);
             if is_new && self.told.get(&new.kind).is_none_or(|at| at.elapsed() > REPEAT_AFTER) {

@@ -117,6 +117,7 @@ pub enum Reason {
     LookTooShort,
     ChangeAdopted,
     MemoryReset,
+    StartingAfresh,
     DetailsMissing,
     RuleMatchesNothing,
     RuleNeverApplies,
@@ -176,6 +177,7 @@ impl Reason {
             | Self::RescaleUndone => Class::Passing,
             Self::ChangeAdopted
             | Self::MemoryReset
+            | Self::StartingAfresh
             | Self::VertexLeftAlone
             | Self::HotFunction
             | Self::FlameGraphsOff => Class::Passing,
