@@ -21,9 +21,11 @@ struct Own {
     intervals: Histogram,
     registry: Registry,
     flink_requests: Counters<1>,
+    kubernetes_requests: Counters<1>,
     status_writes: Counters<1>,
     deliveries: Counters<2>,
     history_records: Counters<1>,
+    history_evictions: Counter,
 }
 
 static OWN: LazyLock<Own> = LazyLock::new(|| {
@@ -31,15 +33,22 @@ static OWN: LazyLock<Own> = LazyLock::new(|| {
     // A counter that begins with its first event hides that event from rate().
     for outcome in [outcome(true), outcome(false)] {
         drop(own.flink_requests.get_or_create(&[outcome]));
+        drop(own.kubernetes_requests.get_or_create(&[outcome]));
         drop(own.status_writes.get_or_create(&[outcome]));
     }
     let registry = &mut own.registry;
     registry.register("weir_build", "Weir's version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
     registry.register("weir_sample_interval_seconds", "Time from one look at a job to the next", own.intervals.clone());
     registry.register("weir_flink_requests", "Requests to JobManagers", own.flink_requests.clone());
+    registry.register("weir_kubernetes_requests", "Requests to the API server", own.kubernetes_requests.clone());
     registry.register("weir_status_writes", "Writes to a FlinkAutoscaler's status", own.status_writes.clone());
     registry.register("weir_alert_deliveries", "Attempts to push an alert", own.deliveries.clone());
     registry.register("weir_history_records", "Records for the history", own.history_records.clone());
+    registry.register(
+        "weir_history_evictions",
+        "Times that a full history gave up records",
+        own.history_evictions.clone(),
+    );
     registry.register_collector(Box::new(jobs::AllJobs));
     own
 });
@@ -50,6 +59,14 @@ fn outcome(is_ok: bool) -> (&'static str, &'static str) {
 
 pub fn count_flink_request(is_ok: bool) {
     OWN.flink_requests.get_or_create(&[outcome(is_ok)]).inc();
+}
+
+pub fn count_kubernetes_request(is_ok: bool) {
+    OWN.kubernetes_requests.get_or_create(&[outcome(is_ok)]).inc();
+}
+
+pub fn count_history_eviction() {
+    OWN.history_evictions.inc();
 }
 
 pub fn count_status_write(is_ok: bool) {

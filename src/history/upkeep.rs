@@ -24,10 +24,16 @@ pub fn run(database: &mut dyn Database, limits: Limits, now: i64, pause: Pause) 
     }
     thin(database, now.saturating_sub(THIN_AFTER), pause)?;
     let Some(bytes) = limits.bytes else { return Ok(()) };
-    for _ in 0..MOST_ROUNDS {
+    for round in 0..MOST_ROUNDS {
         // The rest is room for what comes before the next upkeep.
         if !database.exceeds(bytes / 10 * 9)? {
             break;
+        }
+        if round == 0 {
+            crate::telemetry::count_history_eviction();
+            tracing::warn!(
+                "the history is at its size limit, and gives up its oldest records; raise --history-max-size"
+            );
         }
         let next = |oldest: i64| oldest.saturating_add((now.saturating_sub(oldest) / 10).max(MEAN_OVER));
         let sample = extreme(database, "min", "weir_samples")?;

@@ -133,6 +133,7 @@ async fn follow<T>(
             Err(error) => {
                 // A kind that is not installed is no news the second time.
                 if !matches!(*state.borrow(), Some(Err(ApiError::NotFound(_)))) {
+                    crate::telemetry::count_kubernetes_request(false);
                     tracing::warn!(%path, %error, "cannot watch; trying again");
                 }
                 if ends_if_forbidden && is_forbidden(&error) {

@@ -69,10 +69,12 @@ impl From<kube::Error> for ApiError {
 
 pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
     // Boxed, or every job's task would carry room for the largest request all the time.
-    match tokio::time::timeout(TIME_LIMIT, Box::pin(request)).await {
-        Ok(reply) => Ok(reply?),
+    let reply = match tokio::time::timeout(TIME_LIMIT, Box::pin(request)).await {
+        Ok(reply) => reply.map_err(ApiError::from),
         Err(_) => Err(ApiError::Other(format!("the API server did not answer within {TIME_LIMIT:?}"))),
-    }
+    };
+    crate::telemetry::count_kubernetes_request(!matches!(reply, Err(ApiError::Other(_) | ApiError::Forbidden(_))));
+    reply
 }
 
 /// A place among the calls that every job makes for itself. Each call in flight takes a connection, and a fleet that
