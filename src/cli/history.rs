@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use super::history_args::{Gaps, PastArgs, choose};
+use crate::history::{JobKey, Period, Store};
 use crate::report::{export, timeline};
 
 const EXAMPLES: &str = "\
@@ -45,22 +46,33 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(later) = store.latest_named(&job).await.ok().filter(|later| *later != job) {
         eprintln!("note: another job of this name was recorded later, as \"{}\"", later.name);
     }
-    if args.output == Output::Table {
-        // A first, coarse look finds the part of the period that has samples.
-        period.step = Some(timeline::step(period.until - period.since));
-        let snapshots = store.past(&job, period).await?.value.snapshots;
-        let covered = snapshots.first().zip(snapshots.last()).map(|(first, last)| last.at - first.at + first.span());
-        period.step = covered.map(timeline::step).or(period.step);
+    if args.output != Output::Table {
+        return match export(&store, &job, period, args.output, &mut gaps).await {
+            Err(error) if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) => Err(error),
+            _ => Ok(ExitCode::SUCCESS),
+        };
     }
+    // A first, coarse look finds the part of the period that has samples.
+    period.step = Some(timeline::step(period.until - period.since));
+    let snapshots = store.past(&job, period).await?.value.snapshots;
+    let covered = snapshots.first().zip(snapshots.last()).map(|(first, last)| last.at - first.at + first.span());
+    period.step = covered.map(timeline::step).or(period.step);
     let past = gaps.warn(store.past(&job, period).await?);
-    let mut out = BufWriter::new(io::stdout());
-    let written = match args.output {
-        Output::Table => writeln!(out, "{}", timeline::table(&job.name, &past, jobs.get(&job).copied())),
-        Output::Json => export::json(&mut out, &job.name, &past),
-        Output::Csv => export::csv(&mut out, &past),
-    };
-    match written.and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
+    super::print(&timeline::table(&job.name, &past, jobs.get(&job).copied()))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A slice at a time, so that memory does not grow with the period.
+async fn export(store: &Store, job: &JobKey, period: Period, output: Output, gaps: &mut Gaps) -> anyhow::Result<()> {
+    let (slices, mut out) = (store.slices(job, period).await?, BufWriter::new(io::stdout()));
+    let mut json = (output == Output::Json).then(|| export::Json::begin(&mut out, &job.name)).transpose()?;
+    for (number, slice) in slices.into_iter().enumerate() {
+        let past = gaps.warn(store.past(job, slice).await?);
+        match &mut json {
+            Some(json) => json.add(&mut out, past)?,
+            None => export::csv(&mut out, &past, number == 0)?,
+        }
     }
+    json.map(|json| json.end(&mut out)).transpose()?;
+    Ok(out.flush()?)
 }

@@ -12,11 +12,12 @@ use super::error::{Error, Problem};
 use super::location::Store;
 use super::record::{self, JobKey, Kind, Values, hash, millis, seconds};
 use super::schema;
-use crate::engine::{Curve, Seconds, TimedRescale, count};
+use crate::engine::{Curve, SAMPLE_EVERY, Seconds, TimedRescale, count};
 use crate::learn::Traffic;
 use crate::past::{Layout, Measure, Named, Past, Snapshot};
 
 const MOST_SAMPLES: usize = 2_000_000;
+const SAMPLES_A_SLICE: usize = 50_000;
 /// Older rescales add little, and slow the training down.
 const MOST_RESCALES: usize = 1000;
 /// Each read has a connection of its own.
@@ -105,12 +106,29 @@ impl Store {
     pub async fn within(&self, job: &JobKey, period: Period, most: usize) -> Result<Period, Error> {
         let job = job.id;
         let measure = move |database: &mut dyn Database, (all, step): &mut (usize, Seconds)| {
-            let Extent { samples, vertices, length } = extent(database, job, period)?;
+            let Extent { samples, vertices, length, .. } = extent(database, job, period)?;
             (*all, *step) = (*all + samples, step.max(length * count(vertices) / count(most)));
             Ok(())
         };
         let (samples, step) = self.ask(measure).await?.value;
         Ok(Period { step: period.step.or((samples > most).then(|| step.ceil())), ..period })
+    }
+
+    /// The period in parts, each of which holds few enough samples to be in memory at once.
+    pub async fn slices(&self, job: &JobKey, period: Period) -> Result<Vec<Period>, Error> {
+        let job = job.id;
+        let cut = move |database: &mut dyn Database, cuts: &mut Vec<i64>| {
+            let Extent { vertices, first, length, .. } = extent(database, job, period)?;
+            let slice = millis(SAMPLE_EVERY * count(SAMPLES_A_SLICE) / count(vertices.max(1))).max(1);
+            // A far-off sample must not make endless empty slices.
+            let slice = slice.max(millis(length) / 10_000);
+            cuts.extend((1..=millis(length) / slice).map(|number| millis(first) + number * slice));
+            Ok(())
+        };
+        let cuts = self.ask(cut).await?.value.into_iter().sorted().dedup();
+        let edges = [millis(period.since)].into_iter().chain(cuts).chain([millis(period.until) + 1]);
+        let slice = |(from, to)| Period { since: seconds(from), until: seconds(to - 1), ..period };
+        Ok(edges.tuple_windows().map(slice).collect())
     }
 
     /// What reached each of a job's sources. It is far less than the whole past.
@@ -168,6 +186,7 @@ impl Probes {
 struct Extent {
     samples: usize,
     vertices: usize,
+    first: Seconds,
     length: Seconds,
 }
 
@@ -175,12 +194,13 @@ fn extent(database: &mut dyn Database, job: i64, period: Period) -> Result<Exten
     let [means, samples] = ["weir_means", "weir_samples"]
         .map(|table| format!("SELECT at, vertex FROM {table} WHERE {}", period.of_job(job)));
     let sql = format!(
-        "SELECT count(*), count(DISTINCT vertex), max(at) - min(at) FROM ({means} UNION ALL {samples}) AS both_tables"
+        "SELECT count(*), count(DISTINCT vertex), max(at) - min(at), min(at) FROM ({means} UNION ALL {samples}) AS both_tables"
     );
     let mut extent = Extent::default();
     database.query(&sql, &mut |row| {
         let [samples, vertices] = [row.get::<i64>(0)?, row.get(1)?].map(|number| number.try_into().unwrap_or(0));
-        extent = Extent { samples, vertices, length: seconds(row.get::<Option<_>>(2)?.unwrap_or(0)) };
+        let [length, first] = [row.get::<Option<_>>(2)?, row.get(3)?].map(|time| seconds(time.unwrap_or(0)));
+        extent = Extent { samples, vertices, first, length };
         Ok(())
     })?;
     Ok(extent)

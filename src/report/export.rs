@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::columns::timestamp;
-use crate::engine::{Curve, Seconds, TimedRescale, words};
+use crate::engine::{Seconds, TimedRescale, words};
 use crate::past::{Measure, Named, Note, Past};
 
 #[derive(Serialize)]
@@ -32,40 +32,53 @@ fn samples(past: &Past) -> impl Iterator<Item = Sample<'_>> {
     })
 }
 
-fn each_sample<S: Serializer>(past: &Past, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(samples(past))
-}
-
-#[derive(Serialize)]
-struct Json<'a> {
-    job: &'a str,
-    events: Vec<Value>,
-    rescales: Vec<Value>,
-    probes: &'a [Curve],
-    #[serde(serialize_with = "each_sample")]
-    samples: &'a Past,
-}
-
 pub(super) fn event((at, note): &(Seconds, Note)) -> Value {
     json!({"time": timestamp(*at), "reason": note.reason, "message": note.message})
 }
 
-pub fn json(out: &mut impl Write, job: &str, past: &Past) -> io::Result<()> {
-    let rescale = |rescale: &TimedRescale| {
-        json!({
-            "time": timestamp(rescale.sent.0),
-            "circumstances": rescale.circumstances,
-            "predicted": rescale.predicted,
-            "actual": rescale.actual,
-        })
-    };
-    let (events, rescales) = (past.notes.iter().map(event).collect(), past.rescales.iter().map(rescale).collect());
-    serde_json::to_writer_pretty(&mut *out, &Json { job, events, rescales, probes: &past.probes, samples: past })?;
-    writeln!(out)
+/// One JSON document, written a part of the past at a time.
+#[derive(Default)]
+pub struct Json {
+    has_samples: bool,
+    /// All but the samples, which is little.
+    rest: Past,
+}
+
+impl Json {
+    pub fn begin(out: &mut impl Write, job: &str) -> io::Result<Self> {
+        write!(out, "{{\n  \"job\": {},\n  \"samples\": [", json!(job)).map(|()| Self::default())
+    }
+
+    pub fn add(&mut self, out: &mut impl Write, past: Past) -> io::Result<()> {
+        for sample in samples(&past) {
+            write!(out, "{}\n    ", if std::mem::replace(&mut self.has_samples, true) { "," } else { "" })?;
+            serde_json::to_writer(&mut *out, &sample)?;
+        }
+        self.rest.notes.extend(past.notes);
+        self.rest.rescales.extend(past.rescales);
+        self.rest.probes.extend(past.probes);
+        Ok(())
+    }
+
+    pub fn end(self, out: &mut impl Write) -> io::Result<()> {
+        let rescale = |rescale: &TimedRescale| {
+            json!({
+                "time": timestamp(rescale.sent.0),
+                "circumstances": rescale.circumstances,
+                "predicted": rescale.predicted,
+                "actual": rescale.actual,
+            })
+        };
+        let Past { notes, rescales, probes, .. } = self.rest;
+        let (events, rescales): (Value, Value) =
+            (notes.iter().map(event).collect(), rescales.iter().map(rescale).collect());
+        let rest = format!("{:#}", json!({"events": events, "rescales": rescales, "probes": probes}));
+        writeln!(out, "\n  ],{}", rest.trim_start_matches('{'))
+    }
 }
 
 /// One row for each sample of a vertex and for each event, in the order of time.
-pub fn csv(out: &mut impl Write, past: &Past) -> io::Result<()> {
+pub fn csv(out: &mut impl Write, past: &Past, has_header: bool) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     let mut write = |at: String, vertex: [String; 2], numbers: [String; Measure::NUMBERS.len()], rest: [String; 3]| {
         writer.write_record([at].into_iter().chain(vertex).chain(numbers).chain(rest)).map_err(|error| {
@@ -76,12 +89,14 @@ pub fn csv(out: &mut impl Write, past: &Past) -> io::Result<()> {
         })
     };
     let header = Measure::NUMBERS.map(|(_, name, _)| name.to_owned());
-    write(
-        "time".into(),
-        ["name", "id"].map(String::from),
-        header,
-        ["reason", "message", "lagSeconds"].map(String::from),
-    )?;
+    if has_header {
+        write(
+            "time".into(),
+            ["name", "id"].map(String::from),
+            header,
+            ["reason", "message", "lagSeconds"].map(String::from),
+        )?;
+    }
     let events = past.events();
     let (mut events, mut samples) = (events.iter().peekable(), samples(past).peekable());
     loop {
