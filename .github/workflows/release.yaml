@@ -21,7 +21,7 @@ jobs:
       # The tests unpack Debian's packages, and those of pods and of a full disk need namespaces of their own.
       - run: >-
           docker run --rm --privileged --volume "$PWD:/weir" --volume "$(command -v micromamba):/usr/local/bin/micromamba"
-          --workdir /weir rust:1.95-bookworm bash -c "rustup component add clippy rustfmt && scripts/test"
+          --workdir /weir rust:1.95-bookworm bash -c "rustup component add clippy rustfmt && scripts/test && scripts/test --faults"
 
   binaries:
     needs: test
