@@ -53,7 +53,7 @@ impl Glimpse {
     pub async fn of(flink: LiveFlink, policy: Policy, progress: &impl Progress) -> Result<Self, String> {
         let policy = Policy { mode: Mode::Recommend, forecasts: false, is_released: false, ..policy };
         let mut look = Self::of_nothing(Reason::FlinkUnreachable.because("Flink answered too slowly to be measured"));
-        let outcome = timeout(TIME_LIMIT, measure(flink, &policy, progress, &mut look)).await;
+        let outcome = timeout(TIME_LIMIT, Box::pin(measure(flink, &policy, progress, &mut look))).await;
         let Self { report, layout, assessment, .. } = look;
         if outcome.is_ok_and(|outcome| outcome.is_err()) || report.job.is_none() {
             return Err(report.finding.message);

@@ -45,7 +45,7 @@ impl KafkaSource {
     /// How long the subtasks have run by now, on average. Unlike a metric, this comes from no cache.
     pub async fn running_for(&self, job: &Job) -> Result<Option<Seconds>, Error> {
         let VertexDetails { subtasks } = job.get(&["vertices", &self.vertex]).await?;
-        let millis: Option<f64> = subtasks.iter().map(|subtask| subtask.status_duration.get("RUNNING")).sum();
+        let millis: Option<f64> = subtasks.iter().map(|subtask| subtask.status_duration.running.as_ref()).sum();
         Ok(millis.map(|millis| millis / 1000.0 / count(subtasks.len().max(1))))
     }
 

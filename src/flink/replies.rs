@@ -142,6 +142,7 @@ pub struct SubtaskDetails {
 pub struct StatusDuration {
     pub deploying: Option<f64>,
     pub initializing: Option<f64>,
+    pub running: Option<f64>,
 }
 
 /// A metric's name, and its value if that was asked for.

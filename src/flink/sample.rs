@@ -129,7 +129,7 @@ fn counters(metrics: &IoMetrics) -> Option<Counters> {
 
 pub fn subtask(details: SubtaskDetails) -> Option<Subtask> {
     let took = |millis: Option<f64>| millis.filter(|millis| (0.0..1e9).contains(millis));
-    let StatusDuration { deploying, initializing } = details.status_duration;
+    let StatusDuration { deploying, initializing, .. } = details.status_duration;
     let startup =
         took(deploying).zip(took(initializing)).map(|(deploying, restoring)| (deploying + restoring) / 1000.0);
     let counters = counters(&details.metrics)?;
