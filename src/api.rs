@@ -1,6 +1,7 @@
 //! The FlinkAutoscaler resource. `crds/` is generated from these types, and their comments are its documentation.
 
 mod duration;
+mod fields;
 mod fleet;
 #[cfg(test)]
 mod fuzz;
@@ -13,8 +14,9 @@ mod timetable;
 mod window;
 
 pub use duration::Duration;
+pub(crate) use fields::SpecError;
 pub(crate) use fleet::{Fleet, FleetLimits};
-pub(crate) use policy::{APPROVE, SpecError};
+pub(crate) use policy::APPROVE;
 pub use spec::{
     FlinkAutoscaler, FlinkAutoscalerSpec, Floor, Mode, ScaleDown, Strategy, VertexFloor, VertexRule, Window,
 };

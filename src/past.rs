@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use itertools::{Itertools, chain};
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{
@@ -235,4 +236,11 @@ impl Past {
         let probes = self.probes.iter().map(|curve| (curve.measured_at.0, note("Probed", curve.conclusion())));
         chain!(self.notes.clone(), timings, probes).sorted_by(|left, right| left.0.total_cmp(&right.0)).collect()
     }
+}
+
+/// To the millisecond.
+pub fn timestamp(moment: Seconds) -> Timestamp {
+    let since_epoch = SignedDuration::try_from_secs_f64(moment + 0.0005).unwrap_or_default();
+    let exact = Timestamp::from_duration(since_epoch).unwrap_or_default();
+    Timestamp::from_millisecond(exact.as_millisecond()).unwrap_or_default()
 }

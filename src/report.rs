@@ -15,7 +15,7 @@ mod table;
 pub mod timeline;
 pub mod tuning;
 
-pub use columns::{or_dash, timestamp};
+pub use columns::or_dash;
 pub use diagnosis_json::diagnosis_json;
 pub use dot::dot;
 pub use table::table;

@@ -9,8 +9,7 @@ use super::{Comparison, Replay, Tuned, Tuner};
 use crate::api::{Fleet, FlinkAutoscaler};
 use crate::engine::{DAY, Policy, Seconds, Ship, count, whole};
 use crate::learn::Traffic;
-use crate::past::{Layout, Measure, Named, Outline, Past, Snapshot};
-use crate::report::timestamp;
+use crate::past::{Layout, Measure, Named, Outline, Past, Snapshot, timestamp};
 
 mod benchmark;
 

@@ -9,8 +9,7 @@ use super::{Replay, Tally};
 use crate::api::{Fleet, FlinkAutoscaler};
 use crate::engine::{DAY, Policy, Seconds, count, whole};
 use crate::learn::Traffic;
-use crate::past::Past;
-use crate::report::timestamp;
+use crate::past::{Past, timestamp};
 
 /// Each tries this many policies at once. It is fixed, so that the result does not depend on the machine.
 pub const ROUNDS: u32 = 14;

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::policy::{SpecError, wrong};
+use super::fields::{SpecError, wrong};
 use super::{FlinkAutoscaler, FlinkAutoscalerSpec, manifest};
 
 #[derive(Clone, Debug, Default)]

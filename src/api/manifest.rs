@@ -14,7 +14,7 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use super::FlinkAutoscaler;
-use super::policy::{SpecError, wrong};
+use super::fields::{SpecError, wrong};
 use crate::words;
 
 const SIZE_LIMIT: u64 = 4 << 20;

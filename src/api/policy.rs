@@ -1,15 +1,14 @@
 //! From a spec to what the engine needs. The schema's checks are repeated here, since a file meets no API server.
 
-use std::ops::RangeInclusive;
-
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use kube::ResourceExt;
 use url::Url;
 
+use super::fields::{Mistakes, SpecError, count, selector, span, wrong};
 use super::spec::MAX_PARALLELISM;
 use super::timetable::{Timetable, moment, zone};
-use super::{Duration, FlinkAutoscaler, Mode, Strategy, Target, VertexRule, WindowStatus};
-use crate::engine::{self, Policy, Seconds, Selector};
+use super::{FlinkAutoscaler, Mode, Strategy, Target, VertexRule, WindowStatus};
+use crate::engine::{self, Policy};
 
 const PAUSED: &str = "weir.dev/paused";
 const RESET: &str = "weir.dev/reset";
@@ -17,28 +16,6 @@ const RELEASE: &str = "weir.dev/release";
 pub(crate) const APPROVE: &str = "weir.dev/approve";
 /// Every annotation that Weir reads.
 pub(super) const ANNOTATIONS: [&str; 4] = [PAUSED, RESET, APPROVE, RELEASE];
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{field}: {problem}")]
-pub(crate) struct SpecError {
-    /// As `spec.vertices[0].max`.
-    pub(super) field: String,
-    pub(super) problem: String,
-}
-
-pub(super) fn wrong(field: &str, problem: impl Into<String>) -> SpecError {
-    SpecError { field: field.to_owned(), problem: problem.into() }
-}
-
-/// A wrong field costs only itself, so that Weir can go on watching the job.
-#[derive(Default)]
-pub(super) struct Mistakes(Vec<SpecError>);
-
-impl Mistakes {
-    pub fn note<T>(&mut self, checked: Result<T, SpecError>) -> Option<T> {
-        checked.map_err(|mistake| self.0.push(mistake)).ok()
-    }
-}
 
 impl FlinkAutoscaler {
     /// What is in force at `now`.
@@ -167,31 +144,6 @@ impl VertexRule {
         }
         let selector = selector(field, self.name.as_deref(), self.id.as_deref())?;
         Ok(engine::Rule { selector, min, max, scalable: self.scalable })
-    }
-}
-
-pub(super) fn selector(field: &str, name: Option<&str>, id: Option<&str>) -> Result<Selector, SpecError> {
-    match (name, id) {
-        (Some(name), None) if !name.is_empty() => Ok(Selector::Name(name.to_owned())),
-        (None, Some(id)) if id.len() == 32 && id.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
-            Ok(Selector::Id(id.to_owned()))
-        }
-        (None, Some(id)) => Err(wrong(&format!("{field}.id"), format!("{id:?} is not 32 hexadecimal digits"))),
-        _ => Err(wrong(field, "set either name or id")),
-    }
-}
-
-pub(super) fn count(field: &str, value: i32, range: RangeInclusive<i32>) -> Result<u32, SpecError> {
-    let within = u32::try_from(value).ok().filter(|_| range.contains(&value));
-    within.ok_or_else(|| wrong(field, format!("{value} is not between {} and {}", range.start(), range.end())))
-}
-
-pub(super) fn span(field: &str, duration: &Duration) -> Result<Seconds, SpecError> {
-    let span = duration.parse().map_err(|problem| wrong(field, problem))?;
-    if (SignedDuration::from_secs(10)..=SignedDuration::from_hours(30 * 24)).contains(&span) {
-        Ok(span.as_secs_f64())
-    } else {
-        Err(wrong(field, format!("{} is not between 10s and 30d", duration.as_ref())))
     }
 }
 

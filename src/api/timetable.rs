@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::policy::{Mistakes, SpecError, count, selector, span, wrong};
+use super::fields::{Mistakes, SpecError, count, selector, span, wrong};
 use super::spec::MAX_PARALLELISM;
 use super::window::{Calendar, Starts};
 use super::{FlinkAutoscalerSpec, Floor, Window, WindowStatus};

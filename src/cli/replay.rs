@@ -17,9 +17,9 @@ use crate::engine::{Policy, words};
 use crate::flink::Job;
 use crate::history::Period;
 use crate::learn::{LOOKS_BACK, SLOT, Traffic};
-use crate::past::{MOST_REPLAYED, Past};
+use crate::past::{MOST_REPLAYED, Past, timestamp};
 use crate::prometheus::{Prometheus, Scraped, Wanted};
-use crate::report::{comparison, html, timestamp, tuning};
+use crate::report::{comparison, html, tuning};
 
 const EXAMPLES: &str = "\
 The manifest's mode and pause are ignored: it is replayed as if it rescaled.

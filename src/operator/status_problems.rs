@@ -6,7 +6,7 @@ use serde::de::IntoDeserializer;
 
 use crate::api::ProblemStatus;
 use crate::engine::{JobProblem, ProblemKind, Report};
-use crate::report::timestamp;
+use crate::past::timestamp;
 
 /// One that can be neither seen nor ruled out just now stands.
 pub fn problems(before: &[ProblemStatus], report: &Report) -> Vec<ProblemStatus> {

@@ -1,16 +1,9 @@
 //! What the tables of the past and of predictions have in common.
 
 use comfy_table::{CellAlignment, Table, presets};
-use jiff::{SignedDuration, Timestamp};
 
 use crate::engine::Seconds;
-
-/// To the millisecond.
-pub fn timestamp(moment: Seconds) -> Timestamp {
-    let since_epoch = SignedDuration::try_from_secs_f64(moment + 0.0005).unwrap_or_default();
-    let exact = Timestamp::from_duration(since_epoch).unwrap_or_default();
-    Timestamp::from_millisecond(exact.as_millisecond()).unwrap_or_default()
-}
+use crate::past::timestamp;
 
 pub fn time(moment: Seconds) -> String {
     format!("{:.0}", timestamp(moment))

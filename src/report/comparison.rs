@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::columns::{columns, money, paragraphs, sentences, time, timestamp};
+use super::columns::{columns, money, paragraphs, sentences, time};
 use super::export;
 use crate::analysis::{Comparison, RentedRun, Stretch, Tally};
 use crate::engine::{whole, words};
+use crate::past::timestamp;
 
 const MOST_RESCALES: usize = 50;
 

@@ -6,9 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::columns::timestamp;
 use crate::engine::{Seconds, TimedRescale, words};
-use crate::past::{Measure, Named, Note, Past};
+use crate::past::{Measure, Named, Note, Past, timestamp};
 
 #[derive(Serialize)]
 struct Sample<'a> {

@@ -4,9 +4,10 @@ use comfy_table::{Table, presets};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::columns::{money, or_dash, paragraphs, time, timestamp};
+use super::columns::{money, or_dash, paragraphs, time};
 use super::diagnosis_json;
 use crate::analysis::{Footprint, GIB, Health, Scan, Scanned};
+use crate::past::timestamp;
 use crate::words;
 
 pub const HEADER: [&str; 9] =

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::columns::{columns, time, timestamp};
+use super::columns::{columns, time};
 use super::comparison::rows;
 use crate::analysis::Tuned;
+use crate::past::timestamp;
 use crate::words;
 
 /// The manifest, under comments that say what it gains.

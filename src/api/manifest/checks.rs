@@ -4,7 +4,8 @@ use kube::api::ObjectMeta;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::api::policy::{ANNOTATIONS, SpecError, wrong};
+use crate::api::fields::{SpecError, wrong};
+use crate::api::policy::ANNOTATIONS;
 
 pub fn metadata(value: &Value) -> Result<ObjectMeta, SpecError> {
     // `ObjectMeta` itself passes over a key that it does not know.

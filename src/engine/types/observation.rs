@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Checkpoint, Checkpoints, Finding, JobGraph, KeptSlots, Moment, Release, Seconds, words};
+use crate::engine::{Checkpoint, Checkpoints, Finding, JobGraph, Moment, Release, Seconds, words};
 
 /// Major, minor and patch.
 pub type Version = (u32, u32, u32);
@@ -302,4 +302,11 @@ pub enum Reads {
     Subtasks(Vec<usize>),
     /// The JVMs of these TaskManagers.
     Hosts(Vec<String>),
+}
+
+/// Those of a job that has just been stopped, and may be deployed again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeptSlots {
+    pub job_name: String,
+    pub slots: u32,
 }

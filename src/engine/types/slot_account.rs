@@ -6,16 +6,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Cluster, Moment, Seconds};
+use crate::engine::{Cluster, KeptSlots, Moment, Seconds};
 
 /// How long the slots of a job that has been stopped stay its own.
 pub const SLOTS_KEPT_FOR: Seconds = 300.0;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct KeptSlots {
-    pub job_name: String,
-    pub slots: u32,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

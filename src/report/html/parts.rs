@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::engine::{Seconds, words};
-use crate::report::timestamp;
+use crate::past::timestamp;
 
 const POLICY: &str = "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src data:; base-uri 'none'";
 

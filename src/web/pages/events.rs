@@ -7,9 +7,8 @@ use super::address::{JobAddress, has_all};
 use super::frame;
 use super::range::field;
 use crate::engine::{Class, Reason, Seconds, words};
-use crate::past::Note;
+use crate::past::{Note, timestamp};
 use crate::report::html::{moment, said};
-use crate::report::timestamp;
 use crate::trace::Trace;
 
 const ROWS: usize = 100;

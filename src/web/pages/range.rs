@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::address::JobAddress;
 use crate::engine::Seconds;
-use crate::report::timestamp;
+use crate::past::timestamp;
 
 /// Each as it is in a link, as it is shown, and in minutes.
 const CHOICES: [(&str, &str, f64); 6] = [
