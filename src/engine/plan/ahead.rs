@@ -4,7 +4,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::{Estimate, FAR_MORE, Ground, Measurement, NoForecast, Policy, Priors, Sizing, Unit};
+use crate::engine::{
+    ABOUT_THE_SAME, Estimate, FAR_MORE, Ground, Measurement, NoForecast, Policy, Priors, Sizing, Unit,
+};
 
 /// Keeps the job from shrinking below the coming peak's need, and grows it to that just before the load outruns it.
 /// Returns why, for each vertex that it wants to grow.
@@ -19,11 +21,14 @@ pub fn raise_minimums(
     let forecast = priors.forecast.clone().ok_or(NoForecast::NoHistory)?.map_err(NoForecast::NoPattern)?;
     let present = &estimate.usual.present;
     let (mut soon, mut peak, mut outlooks) = (present.clone(), present.clone(), Vec::new());
+    let mut is_as_expected = true;
     for source in job.live_sources() {
         let Some(outlook) = forecast.outlook(&job.graph.vertex(source).id, job.at) else { continue };
         if present.demand[source] * FAR_MORE < outlook.lately || estimate[source].has_stopped {
             return Err(NoForecast::LoadTooLow);
         }
+        // Stricter than standing down, or a load near that line would shrink the job and grow it again.
+        is_as_expected &= present.demand[source] * ABOUT_THE_SAME >= outlook.lately;
         (soon.demand[source], peak.demand[source]) = (outlook.soon.unwrap_or(0.0), outlook.peak);
         outlooks.push(outlook);
     }
@@ -37,7 +42,7 @@ pub fn raise_minimums(
     let mut can_grow =
         units.iter().filter(|unit| !unit.is_held && unit.size < unit.cap.size).flat_map(|unit| &unit.sized);
     let is_outrun = can_grow.any(|&vertex| sizing.strains(vertex, &soon, policy.utilization_ceiling()));
-    let is_due = !outlooks.is_empty() && estimate.is_warm && is_outrun;
+    let is_due = !outlooks.is_empty() && estimate.is_warm && is_as_expected && is_outrun;
     let peak = sizing.within_caps(&peak, units);
     let (flows, work, mut grounds) = (peak.flows(), peak.work(), BTreeMap::new());
     for unit in units.iter_mut().filter(|unit| !unit.is_held) {
