@@ -100,8 +100,7 @@ impl SlotAccount {
 
     /// The slots of the jobs that have no claim.
     fn unmanaged(&self, entry: &SlotEntry, hands: &[Hand]) -> u32 {
-        let in_use = entry.cluster.slots.saturating_sub(entry.cluster.free_slots);
-        let unexplained = in_use.saturating_sub(hands.iter().map(|hand| hand.claim.holds).sum());
+        let unexplained = unexplained(entry, hands);
         self.unmanaged.filter(|&(_, until)| entry.at < until).map_or(unexplained, |(before, _)| before.min(unexplained))
     }
 
@@ -124,7 +123,10 @@ impl SlotAccount {
             dealt.max(hand.claim.reserves).max(hand.entitled)
         };
         let promised: u32 = others().map(|other| owed(other).saturating_sub(other.1.claim.holds)).sum();
-        let free = entry.cluster.free_slots.saturating_sub(promised + kept);
+        // A job takes the slots that it has booked at once, and its claim says so only a sample later.
+        let booked: u32 = others().map(|(_, hand)| hand.claim.heads_for.saturating_sub(hand.claim.holds)).sum();
+        let taken = booked.min(unexplained(entry, &hands) - self.unmanaged(entry, &hands));
+        let free = (entry.cluster.free_slots + taken).saturating_sub(promised + kept);
         // Flink's count of free slots may be older than the account.
         let at_hand = (own.holds + free).min(pool.saturating_sub(others().map(owed).sum())).max(own.holds);
 
@@ -140,6 +142,12 @@ impl SlotAccount {
             || (hands[position].dealt < own.wants && hands[..position].iter().any(is_still_measuring));
         SlotShare { dealt: hands[position].dealt, at_hand, is_early }
     }
+}
+
+/// The slots in use that no claim says it holds.
+fn unexplained(entry: &SlotEntry, hands: &[Hand]) -> u32 {
+    let in_use = entry.cluster.slots.saturating_sub(entry.cluster.free_slots);
+    in_use.saturating_sub(hands.iter().map(|hand| hand.claim.holds).sum())
 }
 
 /// From the free slots first, then from spare ones, and last from those that a job of lower priority needs.
@@ -176,7 +184,7 @@ fn serve(hands: &mut [Hand], taker: usize, goal: u32, pool: u32, crosses_namespa
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::Cluster;
+    use crate::engine::{Cluster, Release};
 
     /// Each job holds 1 of 10 slots and wants 8. It comes with its priority, its lag and its guarantee.
     fn entries(jobs: [(i32, Seconds, u32); 2]) -> (SlotAccount, [SlotEntry; 2]) {
@@ -220,6 +228,17 @@ mod tests {
         for (jobs, dealt) in cases {
             let (account, entries) = entries(jobs);
             assert_eq!(entries.map(|entry| account.share_of(&entry).dealt), dealt, "{jobs:?}");
+        }
+    }
+
+    #[test]
+    fn slots_that_another_job_has_booked_count_once_before_and_after_flink_gives_them() {
+        let (mut account, [mut first, second]) = entries([(5, 30.0, 1), (0, 30.0, 1)]);
+        let cluster = Cluster { release: Release { takes: 160.0, ..Release::default() }, ..second.cluster };
+        assert!(account.book(&SlotEntry { cluster, ..second }, 2));
+        for free_slots in [8, 7] {
+            first.cluster.free_slots = free_slots;
+            assert_eq!(account.share_of(&first).at_hand, 8, "with {free_slots} free");
         }
     }
 
