@@ -87,7 +87,7 @@ impl Flink for SimCluster {
         let whole = self.unread.iter().flat_map(|whole| &whole.vertices);
         for (index, (vertex, whole)) in sample.vertices.iter_mut().zip(whole).enumerate() {
             match &reads {
-                Reads::Subtasks(vertices) if vertex.subtasks.is_none() && vertices.binary_search(&index).is_ok() => {
+                Reads::Subtasks(vertices) if vertex.subtasks.is_none() && vertices.contains(&index) => {
                     (vertex.subtasks, vertex.buffers) = (whole.subtasks.clone(), whole.buffers);
                     vertex.subtasks.iter_mut().flatten().for_each(|subtask| subtask.host = Host::default());
                 }
