@@ -5,13 +5,13 @@ use crate::engine::{DAY, Estimate, FORECAST_SLOT, Load, Measurement, Moment, Pol
 /// With `maxLag`, a job is sized to be this busy at its mean load over that time. It runs fuller, and behind, before it
 /// grows again.
 pub const SIZED_TO_BE_BUSY: f64 = 0.8;
-/// With `maxLag`, a restart costs as much as the job's usual subtasks for this long, and four times that once the daily cap
-/// is used up.
-const LEAST_PRICE: Seconds = 3000.0;
-/// Without it, this share of the cap is free. By the end of the cap, the price is the usual subtasks for this many times
-/// `scaleDown.after`.
+/// With `maxLag`, a restart costs as much as the job's usual subtasks for this long, and four times that as the daily cap
+/// runs out.
+const LEAST_PRICE: Seconds = 3200.0;
+/// Without it, this share of the cap is free. Then the price rises ever faster, so that the last rescales are kept for
+/// growth: with as many paid for as are left, it is the usual subtasks for this many times `scaleDown.after`.
 const FREE_SHARE: f64 = 1.0 / 6.0;
-const HIGHEST_PRICE: f64 = 6.0;
+const STEEPNESS: f64 = 3.0;
 
 /// The subtasks that the job's load has called for, on average over about a day.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,13 +31,12 @@ impl UsualSize {
     /// In subtask-seconds. It rises with each rescale of the last day, so that one setting suits calm and restless loads.
     pub fn price_of_a_restart(self, estimate: &Estimate, policy: &Policy) -> f64 {
         let used = count(estimate.rescales_today) / f64::from(policy.max_rescales_per_day);
+        let scarcity = (used - FREE_SHARE).max(0.0) / (1.0 - used).max(FREE_SHARE);
         let time = match estimate.deadline() {
+            // The cap itself holds the job then, and says so.
+            _ if used >= 1.0 => 0.0,
             Some(_) => LEAST_PRICE * (1.0 + 3.0 * used),
-            None => {
-                policy.scale_down_after.unwrap_or(0.0)
-                    * HIGHEST_PRICE
-                    * ((used - FREE_SHARE) / (1.0 - FREE_SHARE)).max(0.0)
-            }
+            None => policy.scale_down_after.unwrap_or(0.0) * STEEPNESS * scarcity * scarcity,
         };
         self.subtasks * time
     }
