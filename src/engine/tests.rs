@@ -15,6 +15,7 @@ mod identity;
 mod kafka;
 mod lag;
 mod long_runs;
+mod max_lag;
 mod mistakes;
 mod moment;
 mod pods;
