@@ -52,7 +52,7 @@ spec:
                 description: "Lets Weir restart a job although that may lose its state or records: one that has no checkpoint to restore, one whose source cannot read again, one that gives up after a few failures and then keeps no checkpoint, or, by its overrides, one whose `upgradeMode` is `stateless`. By default, `false`."
                 type: boolean
               catchUpWithin:
-                description: "How soon a backlog should be drained, the restart's own included: from 10s to 30d. A shorter time buys more subtasks. By default, `10m`."
+                description: "How soon a backlog should be drained, the restart's own included: from 10s to 30d. A shorter time buys more subtasks. With `maxLag`, it counts only for a job that is already later than that. By default, `10m`."
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -216,10 +216,22 @@ spec:
                     rule: has(self.schedule) != has(self.start)
                 maxItems: 16
                 type: array
+              maxLag:
+                description: "How late the job may be: from 10s to 30d. Weir then keeps it within that at the least cost, rides out the spikes that fit, and uses a forecast where it has a history."
+                maxLength: 32
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration with its unit, such as 90s, 10m, 1h30m or 2d
+                  rule: >-
+                    self.matches('^([0-9]+([.][0-9]+)?
+                    ?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?) ?)+$')
+                - message: must be from 10s to 30d
+                  rule: "!self.matches('^0*([0-9]([.][0-9]+)? ?s|0 ?[mhd]|(3[1-9]|[4-9][0-9]|[1-9][0-9]{2,}) ?d)[a-z]* ?$')"
               maxRescalesPerDay:
                 description: >-
-                  The most rescales in any 24 hours. An urgent scale-up may pass it. By default,
-                  `12`.
+                  The most rescales in any 24 hours. An urgent scale-up may pass it. The more of
+                  them are used, the more a scale-down must save. By default, `12`.
                 format: int32
                 maximum: 1000.0
                 minimum: 1.0
@@ -251,8 +263,9 @@ spec:
                 description: When to give subtasks back.
                 properties:
                   after:
-                    description: "How long the need must stay low first: from 10s to 30d. By default, `30m`."
+                    description: "How long the need must stay low first, at least: from 10s to 30d. By default 30m, or twice `maxLag` if that is shorter."
                     maxLength: 32
+                    nullable: true
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration with its unit, such as 90s, 10m, 1h30m or 2d
@@ -389,12 +402,22 @@ spec:
                   rule: "!has(self.taskManagers) || !(has(self.flinkDeployment) || has(self.flinkSessionJob) || has(self.flinkBlueGreenDeployment))"
               targetUtilizationPercent:
                 description: >-
-                  The share of time that a subtask should be busy at the steady load. By default,
-                  `70`.
+                  The share of time that a subtask should be busy at the steady load. With
+                  `maxLag`, it counts only while that bound cannot be kept. By default, `70`.
                 format: int32
                 maximum: 100.0
                 minimum: 10.0
                 type: integer
+              timeZone:
+                description: >-
+                  The time zone whose days the forecast follows, such as `Europe/Berlin`. By
+                  default, `UTC`.
+                maxLength: 64
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: must be a time zone, such as Europe/Berlin
+                  rule: timestamp('2020-01-01T00:00:00Z').getHours(self) >= 0
               vertices:
                 description: >-
                   Bounds on the parallelism of vertices. The first rule that matches a vertex
@@ -486,7 +509,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: "`Ready`: Weir can see the job. `Bottleneck`: a vertex holds the job back. `Rescaling`: a rescale is under way. `Degraded`: something needs a person's attention. `SizesInSpec`, for a resource of Apache's operator: the next deploy would not shrink the job."
+                description: "`Ready`: Weir can see the job. `Bottleneck`: a vertex holds the job back. `Rescaling`: a rescale is under way. `Degraded`: something needs a person's attention. `SizesInSpec`, for a resource of Apache's operator: the next deploy would not shrink the job. `WithinMaxLag`, with `maxLag`: the job is within that bound, and is not about to pass it."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
