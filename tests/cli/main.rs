@@ -21,6 +21,7 @@ mod limits;
 mod namesakes;
 mod pages;
 mod pictures;
+mod scan;
 mod secrets;
 mod stored;
 mod usage;

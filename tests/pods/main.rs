@@ -7,4 +7,6 @@ mod image;
 mod jobs;
 mod late;
 mod native;
+mod reporter;
+mod scan;
 mod standalone;

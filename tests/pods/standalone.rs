@@ -19,13 +19,14 @@ fn deployment(component: &str, replicas: u32, arguments: &[&str]) -> Value {
     }})
 }
 
-/// The job runs on one TaskManager.
-fn start_cluster(bed: &Bed) -> Job {
-    let (namespace, dir) = (bed.namespace(), Job::prepare(&orders(10)));
+/// A JobManager with these arguments behind the Service `orders-rest`, and one TaskManager.
+pub fn deploy(bed: &Bed, slots: u32, arguments: &[&str]) {
+    let namespace = bed.namespace();
     let options = [
         "jobmanager.scheduler: adaptive",
         "jobmanager.rpc.address: orders",
-        "taskmanager.numberOfTaskSlots: 4",
+        &format!("taskmanager.numberOfTaskSlots: {slots}"),
+        "classloader.resolve-order: parent-first",
         "classloader.check-leaked-classloader: false",
         &format!("state.checkpoints.dir: file://{}/tmp/checkpoints", bed.dir.display()),
     ];
@@ -33,12 +34,13 @@ fn start_cluster(bed: &Bed) -> Job {
     let selector = json!({"component": "jobmanager"});
     namespace.service("orders", &json!({"clusterIP": "None", "selector": selector}));
     namespace.service("orders-rest", &json!({"selector": selector, "ports": [{"port": 8081}]}));
-    namespace.apply(&deployment(
-        "jobmanager",
-        1,
-        &["standalone-job", "--job-classname", "dev.weir.job.Main", dir.to_str().unwrap()],
-    ));
+    namespace.apply(&deployment("jobmanager", 1, arguments));
     namespace.apply(&deployment("taskmanager", 1, &["taskmanager"]));
+}
+
+fn start_cluster(bed: &Bed) -> Job {
+    let dir = Job::prepare(&orders(10));
+    deploy(bed, 4, &["standalone-job", "--job-classname", "dev.weir.job.Main", dir.to_str().unwrap()]);
     bed.job_of("orders", Version::V1_20, &dir)
 }
 

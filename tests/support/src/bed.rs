@@ -79,6 +79,19 @@ impl Bed {
         self.job_of(name, version, &dir)
     }
 
+    /// Waits for the session cluster behind the Service `NAME-rest` to have slots.
+    pub fn session_of(&self, name: &str, version: Version) -> Flink {
+        let (url, dir) = (format!("http://{name}-rest.default.svc:8081"), scratch("session"));
+        let jar = run(Command::new(repo("scripts/bed/job-jar")).arg(version.name()), "").success();
+        fs::copy(jar.trim(), dir.join("job.jar")).unwrap();
+        fs::write(dir.join("address"), &url).unwrap();
+        let flink = Flink::at(url, version, dir);
+        wait_for("the session's slots", secs(240), || {
+            flink.request(reqwest::Method::GET, "/overview", None).ok().filter(|now| now["slots-total"] != 0)
+        });
+        flink
+    }
+
     /// Waits for the job that runs from `dir`, behind the Service `NAME-rest`.
     pub fn job_of(&self, name: &str, version: Version, dir: &Path) -> Job {
         let flink = Flink::at(format!("http://{name}-rest.default.svc:8081"), version, self.dir.clone());
