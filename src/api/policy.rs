@@ -152,6 +152,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::engine::Selector;
 
     /// A Monday.
     const NOW: &str = "2026-03-02T09:30:00Z";

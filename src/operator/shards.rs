@@ -263,7 +263,8 @@ mod tests {
     fn a_lost_replica_stops_within_its_standing_and_its_jobs_are_taken_over_soon_after_its_lease_expires() {
         let owners = owners_over_time(100, |replica, second| replica != 0 || second <= 60);
         let unowned: Vec<_> = (20..100).filter(|&second| owners[second].contains(&0)).collect();
-        assert_eq!(unowned, (70..77).collect::<Vec<_>>());
+        // The others saw its last renewal at 61 and 62 s.
+        assert!(unowned[0] == 70 && unowned.iter().all(|&second| second < 77), "{unowned:?}");
     }
 
     #[test]

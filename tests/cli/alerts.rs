@@ -3,7 +3,10 @@
 use std::fs;
 use std::process::Command;
 
-use test_support::{Alertmanager, Condition, Inbox, JobManager, Mood, Weir, metrics, run, scratch, secs, wait_until};
+use test_support::{
+    Alertmanager, Condition, Inbox, JobManager, Mood, RawServer, Weir, holds_for, metrics, run, scratch, secs,
+    wait_until,
+};
 
 const ODD_NAME: &str = "enrich <!channel> & \"more\" \\ 订单\n";
 

@@ -94,3 +94,10 @@ fn an_impossible_bound_is_not_taken_for_the_maximum_parallelism() {
     });
     assert_refused(&Weir::run(&["diagnose", "--url", &flink.url]), 1, &["requirements do not fit"]);
 }
+
+#[test]
+fn predict_says_in_its_exit_code_that_no_size_can_carry_a_load() {
+    let flink = crate::shop::CALM.start();
+    let code = |rate| Weir::run(&["predict", "--url", &flink.url, "--rate", rate]).code;
+    assert_eq!([code("500"), code("50000000")], [Some(0), Some(3)]);
+}

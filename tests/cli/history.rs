@@ -187,3 +187,16 @@ fn a_servers_certificate_is_checked() {
     let _writer = record(&flink.url, &trusted);
     await_samples(&trusted, "orders", 0);
 }
+
+#[test]
+fn json_lists_the_jobs_where_the_table_does() {
+    let (flinks, history) = ([renamed("shop", "work"), renamed("bank", "work")], new_file());
+    let _weirs = flinks.each_ref().map(|flink| record(&flink.url, &history));
+    for job in ["shop", "bank"] {
+        await_samples(&history, job, 0);
+    }
+    let listed: Value = serde_json::from_str(&Weir::history(&history, &["-o", "json"]).success()).unwrap();
+    let mut names: Vec<_> = listed["jobs"].as_array().unwrap().iter().map(|one| one["job"].as_str().unwrap()).collect();
+    names.sort_unstable();
+    assert_eq!(names, ["bank", "shop"]);
+}

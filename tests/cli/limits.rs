@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use test_support::{Condition, Finished, JobManager, RawServer, Weir, reply, run, secs, wait_until};
 
 use crate::assert_refused;
+use crate::history::{await_samples, new_file, record};
 use crate::shop::CALM;
 
 /// The kernel ends it past 300 MB of memory or 20 s of CPU time.
@@ -94,4 +95,31 @@ fn a_job_manager_that_is_slow_to_describe_its_vertices_is_named_and_its_job_is_s
     let weir = Weir::start(&["autoscale", "--dry-run", "--url", &slow.url]);
     weir.wait_for_line(&format!("the JobManager at {}/ answers too slowly", slow.url), secs(150));
     weir.wait_for_line("Bottleneck: step 1", secs(150));
+}
+
+/// It is 60 vertices for two days, which is a million samples.
+#[test]
+#[ignore = "long suite"]
+fn a_long_history_is_exported_and_replayed_in_little_memory() {
+    let names: Vec<String> = (0..60).map(|number| format!("step {number}")).collect();
+    let flink = JobManager::start(&names.iter().map(String::as_str).collect::<Vec<_>>(), 2, 1);
+    let history = new_file();
+    let weir = record(&flink.url, &history);
+    await_samples(&history, "orders", 0);
+    drop(weir);
+    let store = rusqlite::Connection::open(&history).unwrap();
+    store.execute_batch(&test_support::sql_for_35_days()).unwrap();
+    let count = "SELECT (SELECT count(*) FROM weir_samples) + (SELECT count(*) FROM weir_means)";
+    let samples: u32 = store.query_row(count, [], |row| row.get(0)).unwrap();
+
+    let within_150_mb = |script: &str| {
+        let mut command = Command::new("prlimit");
+        command.args(["--data=150000000", "bash", "-o", "pipefail", "-c", script, Weir::path()]);
+        run(command.env("WEIR_HISTORY", &history), "").success()
+    };
+    assert_eq!(within_150_mb("$0 history --since 40d -o csv | grep -c ',step '").trim(), samples.to_string());
+    let policy = test_support::scratch("files").join("policy.json");
+    let manifest = test_support::namespace::manifest("orders", &json!({"target": {"url": flink.url}}));
+    std::fs::write(&policy, manifest.to_string()).unwrap();
+    assert!(within_150_mb(&format!("$0 replay --since 2d -f {}", policy.display())).contains("The samples are means"));
 }
