@@ -1,5 +1,7 @@
 //! Questions about a job that take more than one step: diagnose, scan, predict, probe, replay and tune. Each runs `control`'s loop.
 
+#[cfg(test)]
+mod estimators;
 mod glimpse;
 mod predict;
 mod probe;
