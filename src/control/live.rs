@@ -26,12 +26,22 @@ pub struct LiveFlink {
     legacy_sources: LegacySources,
     /// Where the owner has named the job's Kafka brokers.
     pub backlogs: Option<Box<Backlogs>>,
+    /// The subtasks of a job that has more are not read one by one.
+    pub most_subtasks: u32,
 }
 
 impl LiveFlink {
     pub fn new(client: Client, wanted: Option<String>) -> Self {
         let clock = flink::Clock::at(Moment(now()));
-        Self { client, wanted, clock, watcher: None, legacy_sources: LegacySources::default(), backlogs: None }
+        Self {
+            client,
+            wanted,
+            clock,
+            watcher: None,
+            legacy_sources: LegacySources::default(),
+            backlogs: None,
+            most_subtasks: u32::MAX,
+        }
     }
 
     async fn watcher(&mut self) -> Result<&mut Watcher, Error> {
@@ -120,7 +130,14 @@ impl Flink for LiveFlink {
     }
 
     async fn read(&mut self, sample: &mut Sample, reads: Reads) -> Result<(), Finding> {
+        let (subtasks, most) = (sample.sizes().iter().sum::<u32>(), self.most_subtasks);
         match reads {
+            Reads::Subtasks(_) if subtasks > most => {
+                self.watcher().await?.missing_details = Some(Reason::DetailsMissing.because(format!(
+                    "the job has {subtasks} subtasks, and the operator reads at most {most} of one job. Weir goes by their \
+                     totals, and does not shrink the job; `weir autoscale` has no such limit"
+                )));
+            }
             Reads::Subtasks(vertices) => self.watcher().await?.add_details(sample, vertices).await,
             Reads::Hosts(ids) => self.watcher().await?.add_hosts(sample, ids).await,
         }

@@ -58,6 +58,8 @@ impl BodyReader {
                 }
                 body.places.extend(lane.acquire().await);
                 last_wait_ended = Instant::now();
+                // All at once: the allocator would keep each step of a buffer that grows, and only written pages count.
+                body.bytes.reserve(LANES.get(body.places.len()).map_or(SIZE_LIMIT, |(next, _)| *next));
             }
             body.bytes.extend_from_slice(&chunk);
         }

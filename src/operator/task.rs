@@ -31,6 +31,8 @@ use crate::history::JobKey;
 
 /// Until the job is found, a step reads only the watches.
 const LOOK_AGAIN: Duration = Duration::from_secs(5);
+/// Each takes about half a kilobyte of the memory that all jobs share.
+const MOST_SUBTASKS_READ: u32 = 20_000;
 
 /// A job's loop, and what it was made for.
 struct Link {
@@ -259,7 +261,9 @@ impl Task {
         job_loop.shares_exceptions = self.context.alerts.shares_exceptions;
         let key = || Some(JobKey::within(&self.key.namespace, &self.key.name));
         job_loop.recorder = self.context.archive.as_ref().map(|archive| Recorder::new(archive, key()));
-        Ok(Link { flink: LiveFlink::new(client, selector.clone()), url, selector, job_loop, seat: None })
+        let mut flink = LiveFlink::new(client, selector.clone());
+        flink.most_subtasks = MOST_SUBTASKS_READ;
+        Ok(Link { flink, url, selector, job_loop, seat: None })
     }
 
     /// What follows a rescale: its sizes go to the spec, and the TaskManagers that it has emptied go away.
