@@ -5,3 +5,5 @@ mod people;
 mod processes;
 mod rig;
 mod soak;
+
+pub use rig::orders;

@@ -15,6 +15,7 @@ fn run_for(job: &Job, seconds: f64) {
 }
 
 #[test]
+#[ignore = "long suite"]
 fn a_replay_from_prometheus_agrees_with_one_from_weirs_history_through_a_restart_and_a_redeploy() {
     Bed::run(|_| {
         let flink = Cluster::new(Version::V1_20)
@@ -42,7 +43,8 @@ fn a_replay_from_prometheus_agrees_with_one_from_weirs_history_through_a_restart
         job.resubmit_from_checkpoint();
         run_for(&job, 45.0);
         job.set_load("orders", 1500);
-        run_for(&job, 80.0);
+        // A replay may rescale one sample sooner or later, which must be a small part of the time after it.
+        run_for(&job, 180.0);
         let until = jiff::Timestamp::now().to_string();
         weir.signal("TERM");
         weir.wait_for_exit(secs(10));
