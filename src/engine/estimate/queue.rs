@@ -23,6 +23,13 @@ impl Queue {
         }
     }
 
+    /// An estimate of the arrivals trails a sudden burst. What it has missed of a backlog came last, and not before the
+    /// backlog began, this long ago.
+    pub fn account_for(&mut self, backlog: f64, within: Seconds) {
+        let missed = (backlog - self.mean(within) * within).max(0.0);
+        self.0.last_mut().into_iter().for_each(|(_, total)| *total += missed);
+    }
+
     /// Each moment's age, with the records that have come since, the newest first.
     fn back(&self) -> impl Iterator<Item = (Seconds, f64)> {
         let (now, total) = self.0.last().copied().unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use crate::engine::{
     Arrivals, Backlog, CLEARLY_MORE, Count, Counted, EventTime, Gauges, Intake, LATELY, Level, Look, Measured,
-    Measurement, Queue, SIZEABLE, SLIGHT, Sample, SourceLag, VertexSample, Witness, operators,
+    Measurement, Moment, Queue, SIZEABLE, SLIGHT, Sample, SourceLag, VertexSample, Witness, operators,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -10,6 +10,8 @@ pub struct SourceEstimator {
     pub arrivals: Arrivals,
     pub lag: SourceLag,
     pub queue: Queue,
+    /// No record that waits can have come much before this.
+    kept_up_at: Option<Moment>,
     event_time: EventTime,
     run: u64,
     count: Count,
@@ -81,6 +83,11 @@ impl SourceEstimator {
             self.arrivals.revise(self.event_time.rate_holds_for(), now.arrivals());
         }
         self.queue.record(job.ended, job.span, now.arrivals());
+        // A restart goes back to a checkpoint, and so to older records.
+        let behind_for = self.kept_up_at.filter(|&at| at >= job.run_started).map(|at| job.ended - at + job.span);
+        if let Some((backlog, time)) = backlog.zip(behind_for) {
+            self.queue.account_for(backlog.records, time);
+        }
         let level = self.arrivals.current(LATELY);
         let by_timestamps = gauges.after.source.time_lag.map(|lag| lag.mean.max(0.0));
         let seconds = backlog.filter(|backlog| backlog.growth.is_some()).and_then(|backlog| match backlog.records {
@@ -89,9 +96,13 @@ impl SourceEstimator {
             records => {
                 // Where the backlog was worked out from an age, dividing by the rate gives that age back.
                 let counted = if backlog.witness <= Witness::PendingRecords { self.queue.age(records) } else { None };
-                counted.or((level > 0.0).then(|| records / level)).or(by_timestamps)
+                let age = counted.or((level > 0.0).then(|| records / level)).or(by_timestamps)?;
+                Some(behind_for.map_or(age, |time| age.min(time)))
             }
         });
+        if seconds == Some(0.0) && !is_pressed {
+            self.kept_up_at = Some(job.ended);
+        }
         let unknown_for = if now.growth().is_none() { self.lag.unknown_for + job.span } else { 0.0 };
         self.lag = SourceLag { now, before, seconds, unknown_for, shares: self.event_time.shares() };
     }

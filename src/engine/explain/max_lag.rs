@@ -18,7 +18,7 @@ pub fn against_max_lag(
         let lag = words::duration(lag);
         warnings.push(
             Reason::MaxLagExceeded
-                .because(format!("the job is {lag} behind its input, which is more than its maxLag of {bound}")),
+                .because(format!("the job is {lag} behind its input, and so has passed its maxLag of {bound}")),
         );
     } else if !can_grow
         && estimate.deadline().is_some_and(|deadline| deadline.is_passed_within(LONG_MEMORY) && lag * 2.0 > max_lag)

@@ -2,7 +2,7 @@
 
 use super::{HOUR, MINUTE, rule, simple, steady, stepping};
 use crate::engine::{Mode, Reason, Seconds};
-use crate::sim::{Sim, Stage};
+use crate::sim::{Kafka, Sim, Stage};
 
 fn within(max_lag: Seconds, source: Stage, size: u32) -> Sim {
     let mut sim = Sim::new(simple(source, size), 1);
@@ -67,6 +67,19 @@ fn where_weir_cannot_grow_the_job_it_warns_before_the_bound_is_passed_and_then_t
         sim.run(MINUTE)
             .run_until(|sim| has_warned(sim, Reason::MaxLagAtRisk) || has_warned(sim, Reason::MaxLagExceeded));
         sim.assert_warns(Reason::MaxLagAtRisk, "will pass its maxLag of 5 min");
-        sim.run(10.0 * MINUTE).assert_warns(Reason::MaxLagExceeded, "more than its maxLag");
+        sim.run(10.0 * MINUTE).assert_warns(Reason::MaxLagExceeded, "has passed its maxLag");
+    }
+}
+
+#[test]
+fn a_burst_on_kafka_after_a_silence_is_never_said_to_be_older_than_it_is() {
+    for seed in 0..8 {
+        let load = |time: Seconds| if time % 300.0 >= 260.0 { 1200.0 } else { 0.0 };
+        let source = Stage { partitions: Some(24), kafka: Some(Kafka::default()), ..Stage::source(load) };
+        let mut sim = Sim::new(simple(source, 6), seed);
+        (sim.policy.max_lag, sim.policy.mode) = (Some(2.0 * MINUTE), Mode::Recommend);
+        for _ in 0..180 {
+            assert!(!has_warned(sim.run(10.0), Reason::MaxLagExceeded), "{seed}: {:?}", sim.report().warnings);
+        }
     }
 }
