@@ -160,10 +160,10 @@ impl Tuner<'_> {
     fn split(&self) -> Result<[Past; 2], String> {
         let (since, until) = period(self.past);
         if until - since < 3.0 * DAY - 3600.0 {
-            return Err(
-                "tuning takes at least three days of history, to search two and test on the third; widen --since"
-                    .into(),
-            );
+            return Err(format!(
+                "tuning needs three days, to search two and test on the third, and the job has {} since --since",
+                crate::words::duration(until - since)
+            ));
         }
         let at = self.past.snapshots.partition_point(|one| one.at < since + SEARCHED * (until - since));
         let (layout, rescales) = (&self.past.layout, &self.past.rescales);

@@ -34,7 +34,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A FlinkAutoscaler manifest with the policy to try. Its name chooses the job, unless --job does
+    /// A FlinkAutoscaler manifest with the policy to try. Among several jobs its name chooses one, unless --job does
     #[arg(short, long)]
     file: PathBuf,
     #[command(flatten)]

@@ -93,10 +93,8 @@ impl Why {
                 let (backlog, time) = (words::amount(estimate.lag.backlog), words::duration(clears_in));
                 Reason::CatchingUp.because(format!("the backlog of {backlog} records should clear in about {time}"))
             }
-            Self::WithinMaxLag => Reason::WithinMaxLag.because(format!(
-                "{} records wait, which its maxLag allows for; the job grows only if they would otherwise be read too late",
-                words::amount(estimate.lag.backlog)
-            )),
+            Self::WithinMaxLag => Reason::WithinMaxLag
+                .because("the job is held back, but is still within its maxLag; it grows only if it would otherwise pass that"),
             Self::CatchUpBounded => Reason::LimitReached.because(format!(
                 "the backlog will not clear within {}, as catching up buys at most {CATCH_UP_MULTIPLE} times the subtasks that the load needs; set a min in spec.vertices to go faster",
                 words::duration(policy.catch_up_within)

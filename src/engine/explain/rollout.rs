@@ -103,6 +103,9 @@ fn gained(gain: &Gain, steps: &str) -> String {
         Gain::IsHealthy => "the job runs and is healthy".into(),
         Gain::KeepsUp => "the job keeps up".into(),
         Gain::LoadHasRisen => "the load has risen since".into(),
+        Gain::Throughput { label, was, is } if is < was => {
+            format!("the load has fallen since, and {label} keeps up with {} records/s", words::amount(*is))
+        }
         Gain::Throughput { label, was, is } => {
             format!("{label} handles {} records/s, against {} before", words::amount(*is), words::amount(*was))
         }
