@@ -1,4 +1,4 @@
-//! Plants faults in real Flink, and scores what Weir says of them. See `docs/diagnosis.md`.
+//! Plants faults in real Flink, and scores what Weir says of them. See `docs/measurements.md`.
 
 mod cases;
 mod overhead;

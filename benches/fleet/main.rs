@@ -1,4 +1,4 @@
-//! What one replica of the operator costs, on a real API server and stand-in JobManagers. See `docs/fleet.md`.
+//! What one replica of the operator costs, on a real API server and stand-in JobManagers. See `docs/measurements.md`.
 
 mod pages;
 mod reading;

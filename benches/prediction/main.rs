@@ -1,4 +1,4 @@
-//! Predicted catch-up times against those of real rescales. See `docs/prediction.md`.
+//! Predicted catch-up times against those of real rescales. See `docs/measurements.md`.
 
 mod subject;
 

@@ -1,4 +1,4 @@
-//! Runs autoscalers against the scenarios of `benches/scenarios` on real Flink. See `docs/benchmark.md`.
+//! Runs autoscalers against the scenarios of `benches/scenarios` on real Flink. See `docs/measurements.md`.
 
 mod controller;
 mod figures;

@@ -76,8 +76,11 @@ fn the_server_takes_every_kubectl_command_that_the_manual_shows() {
     namespace.kubectl(&["apply", "--filename", repo("examples/flink-deployment.yaml").to_str().unwrap()]);
     let kubectl = kube().tool("kubectl");
     for line in command_lines("kubectl ") {
-        // No pod runs here, so a command that needs one is only parsed, as is one that never ends.
-        let is_run = ["port-forward", " logs ", " edit ", "--watch"].iter().all(|part| !line.contains(part));
+        // No pod runs here, so a command that needs one is only parsed, as is one that never ends, or that would
+        // pause the jobs of other tests.
+        let is_run = ["port-forward", " logs ", " edit ", " scale ", "--watch", "--all "]
+            .iter()
+            .all(|part| !line.contains(part));
         // The last namespace is the one that counts.
         let script = format!(r#"kubectl() {{ "$0" "$@" -n $NS {}; }}; {line}"#, if is_run { "" } else { "--help" });
         let mut shell = Command::new("bash");

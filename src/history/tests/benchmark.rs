@@ -1,4 +1,4 @@
-//! The store under a steady flood. `scripts/bench-history` runs it; see `docs/history.md`.
+//! The store under a steady flood. `scripts/bench-history` runs it; see `docs/measurements.md`.
 //!
 //! Losses and delays are read from the databases over connections of their own, and memory from the kernel.
 
