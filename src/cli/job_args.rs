@@ -43,9 +43,10 @@ impl JobArgs {
 
 /// For a command that only reads, which can also go through the API server.
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("place").args(["autoscaler", "url"]).required(true))]
 pub struct ReadOnlyJobArgs {
     /// A FlinkAutoscaler, whose job is then reached through the API server
-    #[arg(value_name = "NAMESPACE/NAME", value_parser = key, required_unless_present = "url", conflicts_with_all = ["url", "AccessArgs"])]
+    #[arg(value_name = "NAMESPACE/NAME", value_parser = key, conflicts_with = "AccessArgs")]
     autoscaler: Option<Key>,
     /// The JobManager's REST address, or a job's page in Flink's web UI
     #[arg(long, value_parser = ADDRESS, display_order = 0)]
