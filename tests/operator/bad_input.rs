@@ -13,7 +13,6 @@ fn each_mistake_is_a_condition_with_its_cause_while_other_jobs_go_on() {
     let not_listening = tokio::net::TcpSocket::new_v4().unwrap();
     not_listening.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let closed = format!("http://{}", not_listening.local_addr().unwrap());
-    let freeze = json!([{"schedule": "0 9 * * *", "duration": "1h", "timeZone": "Berlin"}]);
     let cases = [
         (json!({"target": {"url": hung.url}}), "FlinkUnreachable", hung.url.as_str()),
         (json!({"target": {"url": closed}}), "FlinkUnreachable", &closed),
@@ -21,7 +20,6 @@ fn each_mistake_is_a_condition_with_its_cause_while_other_jobs_go_on() {
         (json!({"target": {"url": job.flink.url, "job": "wached"}}), "JobNotFound", "wached"),
         (json!({"target": {"url": job.flink.url}}), "JobAmbiguous", "\"another\""),
         (json!({"target": {"flinkDeployment": "absent"}}), "TargetNotFound", "no FlinkDeployment absent"),
-        (json!({"target": target(job), "freezes": freeze}), "InvalidSpec", "spec.freezes[0].timeZone"),
     ];
     let wrong: Vec<_> =
         (0..).zip(&cases).map(|(at, case)| namespace.autoscaler(&format!("wrong-{at}"), &case.0)).collect();

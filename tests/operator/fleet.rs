@@ -57,7 +57,7 @@ fn the_chart_refuses_a_default_that_is_no_field_and_its_rules_keep_a_teams_label
 
 #[test]
 fn what_the_schema_lets_through_is_named_at_once_while_the_job_stays_in_sight() {
-    let namespace = Namespace::with_weir("mistakes", &json!({}));
+    let namespace = Namespace::with_weir("let-through", &json!({}));
     let spec = json!({"target": target(watched_job()), "freezes": [{"schedule": "0 9 31 2 *", "duration": "1h"}]});
     let autoscaler = namespace.autoscaler("orders", &spec);
     let _weir = namespace.start_weir();
