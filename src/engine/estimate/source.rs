@@ -83,8 +83,9 @@ impl SourceEstimator {
             self.arrivals.revise(self.event_time.rate_holds_for(), now.arrivals());
         }
         self.queue.record(job.ended, job.span, now.arrivals());
-        // A restart goes back to a checkpoint, and so to older records.
-        let behind_for = self.kept_up_at.filter(|&at| at >= job.run_started).map(|at| job.ended - at + job.span);
+        // The backlog of a job that kept up until it restarted goes back to its checkpoint, however old that is.
+        self.kept_up_at.take_if(|at| *at < job.run_started && self.lag.seconds == Some(0.0));
+        let behind_for = self.kept_up_at.map(|at| job.ended - at + job.span);
         if let Some((backlog, time)) = backlog.zip(behind_for) {
             self.queue.account_for(backlog.records, time);
         }
