@@ -52,6 +52,8 @@ struct Reader {
     polls: VecDeque<VecDeque<Chunk>>,
     /// The partition of its latest record, and all that it has read in this run.
     last: Option<usize>,
+    /// The end of the last tick in which it read any. Flink's lag gauge stands still from then on.
+    last_read_at: Seconds,
     records: f64,
     fetches: f64,
 }
@@ -111,7 +113,14 @@ impl Topic {
             let arrived = from + (to - from) * f64::from(step) / f64::from(steps);
             (0..self.readers.len()).for_each(|reader| self.emit(reader, each / f64::from(steps), arrived));
         }
-        self.readers.iter().zip(before).map(|(reader, before)| reader.records - before).collect()
+        let now = self.log[self.log.len() - 1].0;
+        let taken = |(reader, before): (&mut Reader, f64)| {
+            if reader.records > before {
+                reader.last_read_at = now;
+            }
+            reader.records - before
+        };
+        self.readers.iter_mut().zip(before).map(taken).collect()
     }
 
     fn emit(&mut self, at: usize, mut left: f64, arrived: f64) {
@@ -189,6 +198,8 @@ impl Topic {
         (source.is_backlog_stale, source.fetches) =
             (true, Some(self.readers.iter().map(|reader| reader.fetches).sum()));
         let age = |reader: &Reader| {
+            let is_idle = reader.polls.is_empty() && reader.fetched.is_empty();
+            let now = if is_idle { reader.last_read_at } else { now };
             Some(now - self.settings.timestamp.as_ref()?(self.written_at(&self.partitions[reader.last?])))
         };
         let ages: Vec<f64> = self.readers.iter().filter_map(age).collect();
