@@ -37,9 +37,12 @@ impl Calm {
     pub fn record(&mut self, read: &Read, follows_calm: bool) {
         let is_usual = follows_calm || self.lags.is_empty();
         (self.mark, self.offsets) = (read.mark, read.gauges.after.offsets.clone());
-        push(&mut self.lags, read.lag.mean);
         if !is_usual {
             return;
+        }
+        // While nothing is read, the gauge stays at the lag of the last record, which may have been a backlog's.
+        if read.rate > 0.0 || self.lags.is_empty() {
+            push(&mut self.lags, read.lag.mean);
         }
         (self.rate, self.idle) = (read.rate, read.idle);
         self.note_pace(read);
