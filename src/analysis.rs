@@ -20,6 +20,8 @@ pub use probe::Probe;
 pub use probe_plan::ProbePlan;
 pub use replay::{Comparison, RentedRun, Replay};
 pub use scan::{Candidate, Footprint, GIB, Lookback, Prices, Scan, Scanned};
+#[cfg(test)]
+pub use tally::Counter;
 pub use tally::{Stretch, Tally};
 pub use tune::{ROUNDS, Tuned, Tuner};
 pub use watch::Watch;

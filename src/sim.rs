@@ -1,6 +1,8 @@
 //! A deterministic stand-in for Flink, in simulated time. `weir replay` and the engine's tests run on it.
 
 mod api;
+#[cfg(test)]
+mod bursts;
 mod cluster;
 mod flow;
 #[cfg(test)]

@@ -26,15 +26,13 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// Some days of a file with the columns `seconds,rate`, scaled to [`PEAK`]. A missing bucket repeats the last.
-    fn read(path: &Path, first_day: u32, days: u32) -> Self {
+    /// A part of a file with the columns `seconds,rate`, scaled to [`PEAK`]. A missing bucket repeats the last.
+    fn read(path: &Path, from: Seconds, length: Seconds) -> Self {
         let rows: Vec<(Seconds, f64)> =
             csv::Reader::from_path(path).unwrap().deserialize().map(Result::unwrap).collect();
         let bucket = rows[1].0 - rows[0].0;
-        let rate = |index| {
-            rows[rows.partition_point(|row| row.0 <= f64::from(first_day) * DAY + f64::from(index) * bucket) - 1].1
-        };
-        let rates: Vec<f64> = (0..whole(f64::from(days) * DAY / bucket)).map(rate).collect();
+        let rate = |index| rows[rows.partition_point(|row| row.0 <= from + f64::from(index) * bucket) - 1].1;
+        let rates: Vec<f64> = (0..whole(length / bucket)).map(rate).collect();
         let peak = rates.iter().copied().fold(0.0, f64::max);
         Self { bucket, rates: rates.iter().map(|rate| rate * PEAK / peak).collect() }
     }

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Instant;
 use std::{env, thread};
 
+use itertools::Itertools;
 use serde_json::json;
 
-use super::{Trace, VERTICES, policy, size};
+use super::{PEAK, Trace, VERTICES, policy, size};
 use crate::analysis::tally::Counter;
 use crate::control::Flink;
 use crate::engine::{DAY, Mode, Policy, Seconds, Ship, count, whole};
@@ -14,19 +15,25 @@ use crate::learn::{RENEW_EVERY, Traffic};
 use crate::past::Past;
 use crate::sim::{Kafka, Shape, Sim, Stage};
 
+/// Each load's name, its file, and the time at which its last bucket begins.
+fn files() -> Vec<(String, PathBuf, Seconds)> {
+    let folder = PathBuf::from(env::var_os("WEIR_TRACES").expect("run scripts/bench-traces"));
+    let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let describe = |path: PathBuf| {
+        let last: (Seconds, f64) = csv::Reader::from_path(&path).unwrap().deserialize().last()?.unwrap();
+        Some((path.file_stem().unwrap().display().to_string(), path, last.0))
+    };
+    paths.filter(|path| path.extension().is_some_and(|kind| kind == "csv")).sorted().filter_map(describe).collect()
+}
+
 /// Each file of at least three days, cut to the fortnight that begins on day `WEIR_FIRST_DAY`.
 fn traces() -> Vec<(String, Trace)> {
-    let folder = PathBuf::from(env::var_os("WEIR_TRACES").expect("run scripts/bench-traces"));
     let first_day: u32 = env::var("WEIR_FIRST_DAY").map_or(0, |day| day.parse().unwrap());
-    let mut files: Vec<PathBuf> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-    files.retain(|path| path.extension().is_some_and(|kind| kind == "csv"));
-    files.sort();
-    let read = |path: &PathBuf| {
-        let last: (Seconds, f64) = csv::Reader::from_path(path).unwrap().deserialize().last()?.unwrap();
-        let days = whole(last.0 / DAY).saturating_sub(first_day).min(14);
-        (days >= 3).then(|| (path.file_stem().unwrap().display().to_string(), Trace::read(path, first_day, days)))
+    let read = |(name, path, length): (String, PathBuf, Seconds)| {
+        let days = whole(length / DAY).saturating_sub(first_day).min(14);
+        (days >= 3).then(|| (name, Trace::read(&path, f64::from(first_day) * DAY, f64::from(days) * DAY)))
     };
-    files.iter().filter_map(read).collect()
+    files().into_iter().filter_map(read).collect()
 }
 
 fn for_each_trace(row: fn(&Trace) -> Vec<String>) {
@@ -51,12 +58,6 @@ fn benchmark_replay() {
     for_each_trace(|trace| {
         let row = |(name, spec)| {
             let outcome = trace.replay(&spec);
-            if env::var_os("WEIR_VERBOSE").is_some() {
-                outcome
-                    .rescales
-                    .iter()
-                    .for_each(|(at, note)| println!("{:.3} {:.130}", (at - super::START) / DAY, note.message));
-            }
             let (tally, fullest) = (&outcome.replayed, outcome.recorded.subtask_hours);
             let within = tally.over_max_lag_seconds.map(|over| format!("{:.2}%", 100.0 - over / trace.days() / 864.0));
             format!(
@@ -105,6 +106,23 @@ fn benchmark_behind_kafkas_gauge() {
         let ratio = counter.tally.subtask_hours / trace.foresight();
         vec![format!("{:.1} | {ratio:.2} | {within:.2}%", count(sim.sent.len()) / trace.days())]
     });
+}
+
+/// The job of `scripts/bench --trace`, on each load of less than a day. The seed sets the moments of Flink's samples.
+#[test]
+#[ignore = "benchmark"]
+fn benchmark_short_loads() {
+    println!("| Trace | Seed | Sizes | Subtask-seconds | Longest lag |");
+    for ((name, path, length), seed) in files().into_iter().filter(|file| file.2 < DAY).cartesian_product(0..5) {
+        let Trace { bucket, rates } = Trace::read(&path, 0.0, length);
+        let load =
+            move |time: Seconds| rates.get(whole(time / bucket) as usize).map_or(0.0, |rate| rate * 3200.0 / PEAK);
+        let mut sim = Sim::of_bursts(load, seed);
+        let tally = sim.tally(length + bucket);
+        let sizes = sim.sent.iter().map(|sent| sent.to[1]).join(", ");
+        let (cost, lag) = (tally.subtask_hours * 3600.0, tally.peak_lag_seconds);
+        println!("| `{name}` | {seed} | {sizes} | {cost:.0} | {lag} s |");
+    }
 }
 
 #[test]

@@ -78,6 +78,10 @@ impl Intake {
         self.backlog.map_or(0.0, |backlog| backlog.records)
     }
 
+    pub fn surely_waiting(&self) -> f64 {
+        self.backlog.map_or(0.0, |backlog| backlog.at_least)
+    }
+
     /// Whether the backlog holds more than this many seconds of reading.
     pub fn stands(&self, seconds: Seconds) -> bool {
         self.waiting() > (seconds * self.read).max(A_HANDFUL)

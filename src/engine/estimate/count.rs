@@ -5,18 +5,31 @@
 
 use std::collections::VecDeque;
 
-use crate::engine::{Backlog, Gauges, Look, READINGS, Reading, Seconds, Witness, begun, count, of_all_partitions};
+use crate::engine::{
+    Backlog, Gauges, Look, Offsets, READINGS, Reading, Seconds, Witness, begun, count, of_all_partitions,
+};
 
 /// The share of the partitions that counts as all of them, as a few may be empty.
 const NEARLY_ALL: f64 = 0.8;
 /// The fetches for each reader after which Kafka's count has surely been renewed.
 const FETCHES: f64 = 2.0;
+/// A fetch waits a round for its turn, and its count stands for the next. It also leaves out the round that is held.
+const STALE_ROUNDS: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Counted {
     pub backlog: Backlog,
     /// It was renewed within this interval. Otherwise its growth is a mean since the last renewal, or unknown.
     pub is_fresh: bool,
+    /// How long the readers take to get through their partitions, if that is known.
+    pub round: Option<Seconds>,
+}
+
+impl Counted {
+    /// With all that it may have yet to see, for a source that reads this many records a second.
+    pub fn at_most(&self, read: f64) -> Option<f64> {
+        Some(self.backlog.records + STALE_ROUNDS * self.round? * (read + self.backlog.growth?.max(0.0)))
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +39,33 @@ pub struct Count {
     arrivals: Option<f64>,
     /// The last readings of what had arrived in all partitions, with what had been read by then. Newest first.
     ends: VecDeque<(f64, f64)>,
+    rounds: Rounds,
+}
+
+/// How fast the readers get through all of their partitions.
+#[derive(Clone, Debug, Default)]
+struct Rounds {
+    /// The offsets as the present round began, and the time since.
+    present: Option<(Offsets, Seconds)>,
+    last_took: Seconds,
+    done: f64,
+}
+
+impl Rounds {
+    fn record(&mut self, Gauges { span, before, after }: &Gauges) {
+        let (Some(old), Some(new)) = (&before.offsets, &after.offsets) else { return *self = Self::default() };
+        let (began, time) = self.present.get_or_insert_with(|| (old.clone(), 0.0));
+        *time += span;
+        if have_nearly_all_moved(began, new) {
+            *self = Self { present: None, last_took: *time, done: self.done + 1.0 };
+        }
+    }
+
+    /// `None` until there have been two.
+    fn each_takes(&self) -> Option<Seconds> {
+        let took = self.last_took.max(self.present.as_ref().map_or(0.0, |(_, time)| *time));
+        (self.done >= 2.0).then_some(took)
+    }
 }
 
 impl Count {
@@ -33,17 +73,23 @@ impl Count {
     pub fn record(&mut self, look: &Look, partitions: Option<u32>, assumed: Option<f64>) -> Option<Counted> {
         let Gauges { span, before, after } = look.gauges;
         let counted = after.source.backlog?;
+        // Up to one fetch behind, it shows only the rest of that fetch.
+        let is_past_a_fetch = counted > look.read * span / 2.0;
+        // Until more waits than a round of fetches takes, each round is longer than the last.
+        if counted > look.read * self.rounds.last_took.max(*span) {
+            self.rounds.record(look.gauges);
+        }
+        let round = self.rounds.each_takes();
         // Until a run has read a record, its count is 0, or is the last run's.
         let had_read = before.source.records > Some(0.0) || after.source.records == before.source.records;
         let growth = before.source.backlog.filter(|_| had_read).map(|old| (counted - old) / span);
         let mut backlog = Backlog::exactly(Witness::PendingRecords, counted, growth);
-        // Up to one fetch behind, it shows only the rest of that fetch.
-        let is_past_a_fetch = counted > look.read * span / 2.0;
         if !after.source.is_backlog_stale || (is_renewed(look) && is_past_a_fetch) {
             backlog.with_one_reader = after.source.longest_backlog.unwrap_or(0.0) / counted.max(1.0);
             backlog.in_one_partition =
                 partitions.map_or(0.0, |all| backlog.with_one_reader / f64::from(all.div_ceil(look.readers)));
-            return Some(Counted { backlog, is_fresh: true });
+            self.arrivals = growth.map(|growth| (look.read + growth).max(0.0)).or(self.arrivals);
+            return Some(Counted { backlog, round, is_fresh: true });
         }
         let mut records = counted;
         if is_past_a_fetch {
@@ -52,7 +98,8 @@ impl Count {
         }
         let arrivals = if look.is_pressed { self.arrivals } else { Some(look.read) };
         let growth = arrivals.map(|arrivals| arrivals - look.read);
-        Some(Counted { backlog: Backlog { records, growth, ..backlog }, is_fresh: false })
+        let backlog = Backlog { records, growth, ..backlog };
+        Some(Counted { backlog, round, is_fresh: false })
     }
 
     /// The consumer counts a partition some polls before Flink has an offset for it, so one reading may be too high.
@@ -95,9 +142,11 @@ fn is_renewed(look: &Look) -> bool {
     let Gauges { before, after, .. } = look.gauges;
     let fetches = before.source.fetches.zip(after.source.fetches);
     let offsets = before.offsets.as_ref().zip(after.offsets.as_ref());
-    let moved = |old: &[Option<f64>], new: &[Option<f64>]| {
-        count(old.iter().zip(new).filter(|(old, new)| old.is_some() && new > old).count())
-    };
     fetches.is_none_or(|(old, new)| new - old >= FETCHES * f64::from(look.readers))
-        && offsets.is_none_or(|(old, new)| moved(old, new) >= NEARLY_ALL * count(new.len()))
+        && offsets.is_none_or(|(old, new)| have_nearly_all_moved(old, new))
+}
+
+fn have_nearly_all_moved(old: &[Option<f64>], new: &[Option<f64>]) -> bool {
+    let moved = old.iter().zip(new).filter(|(old, new)| old.is_some() && new > old).count();
+    count(moved) >= NEARLY_ALL * count(new.len())
 }

@@ -5,6 +5,9 @@ use crate::engine::{
     TWO_SAMPLES,
 };
 
+/// A burst is ridden out within about one `maxLag`, so a mean over this many holds the pauses around it too.
+const BOUNDS_AVERAGED: f64 = 3.0;
+
 #[derive(Clone, Debug)]
 pub struct Deadline {
     pub max_lag: Seconds,
@@ -17,15 +20,19 @@ pub struct Deadline {
 /// Rates are in records a second.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Standing {
-    /// How long the oldest unread record has waited, and how long the newest will if the job reads no faster.
+    /// How long the oldest unread record has waited, and the longest that any will if the job reads no faster.
     pub age: Seconds,
     pub wait: Seconds,
     /// By how many seconds that wait grows in each second.
     pub wait_grows: f64,
-    /// The mean of the arrivals over `maxLag`. A job that carries this rides out whatever is shorter.
+    /// The mean of the arrivals over `maxLag`.
+    pub mean: f64,
+    /// The steady load that is as demanding as the latest bursts and the pauses between them.
     pub level: f64,
     /// The most that the present arrivals count for. A burst that has only just begun is no level.
     pub most: f64,
+    /// How long ago the load last all but stopped.
+    pub since_pause: Option<Seconds>,
     /// The pace that gets the backlog read in time, after a rescale. `None` once it is too late for that.
     pub pace: Option<f64>,
     pub is_silent: bool,
@@ -51,21 +58,25 @@ impl Deadline {
         if rescale_takes >= max_lag {
             return Err(NoDeadline::RescaleTakes(rescale_takes));
         }
-        let mut sources = vec![Standing::default(); job.sizes.len()];
+        let (mut sources, lately) = (vec![Standing::default(); job.sizes.len()], BOUNDS_AVERAGED * max_lag);
         for source in job.live_sources() {
             let SourceLag { now, seconds, .. } = lags[source];
             let (queue, age) = model.queue(source).zip(seconds).ok_or(NoDeadline::LagUnknown { source })?;
-            let (backlog, read) = (now.waiting(), now.read.max(f64::MIN_POSITIVE));
+            let (backlog, read) = (now.surely_waiting(), now.read.max(f64::MIN_POSITIVE));
             // The last part of the bound is left for what cannot be foreseen.
             let allowed = max_lag / ABOUT_THE_SAME.sqrt() - (rescale_takes - TWO_SAMPLES);
             let is_behind = age > 0.0;
+            // A witness that is slow to see records come makes each seem younger by this much.
+            let late = queue.age(backlog).map_or(0.0, |seen| (age - seen).max(0.0));
             sources[source] = Standing {
                 age,
-                wait: if is_behind { backlog / read } else { 0.0 },
+                wait: if is_behind { queue.longest_wait(backlog, read) + late } else { 0.0 },
                 wait_grows: if is_behind { now.arrivals() / read - 1.0 } else { 0.0 },
-                level: queue.mean(max_lag),
+                mean: queue.mean(max_lag),
+                level: queue.mean(lately).max(queue.least_rate(lately, max_lag - rescale_takes) * ABOUT_THE_SAME),
                 most: FAR_MORE * queue.mean(age.max(job.span)),
-                pace: (age < max_lag).then(|| queue.pace(backlog, allowed, TWO_SAMPLES)),
+                since_pause: queue.paused_at.map(|at| job.ended - at),
+                pace: (age < max_lag).then(|| queue.pace(backlog, allowed - late, TWO_SAMPLES)),
                 is_silent: queue.mean(max_lag.max(LONG_MEMORY)) <= 0.0,
             };
         }
@@ -90,7 +101,9 @@ impl Deadline {
     }
 
     fn threatens(&self, source: &Standing) -> bool {
-        (source.wait + source.wait_grows.max(0.0) * self.rescale_takes) * ABOUT_THE_SAME >= self.slack()
+        // Only a wait that grows must leave time for a rescale.
+        let allowed = if source.wait_grows > 0.0 { self.slack() } else { self.max_lag };
+        (source.wait + source.wait_grows.max(0.0) * self.rescale_takes) * ABOUT_THE_SAME >= allowed
     }
 
     fn slack(&self) -> Seconds {

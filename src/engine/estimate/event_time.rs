@@ -36,6 +36,7 @@ pub struct EventTime {
     /// Since the source last kept up.
     spell: Option<Box<Spell>>,
     rate_holds_for: Seconds,
+    latest_lag: Seconds,
     /// While the source reads a bulk load, what is taken to arrive meanwhile: as much as before it.
     pub arrivals_beside_bulk: Option<f64>,
 }
@@ -46,6 +47,7 @@ impl EventTime {
         let is_same_run = self.run.is_some_and(|(run, ..)| run == job.run);
         self.arrivals_beside_bulk.take_if(|_| !look.is_pressed);
         let read = self.read(job, at, look)?;
+        self.latest_lag = read.lag.mean;
         let has_risen = self.calm.as_ref().is_some_and(|calm| calm.is_exceeded_by(read.lag.mean));
         if !look.is_pressed && (self.spell.is_some() || !has_risen) {
             let follows_calm = self.spell.take().is_none() && is_same_run;
@@ -85,6 +87,11 @@ impl EventTime {
             with_one_reader: share.min(1.0),
             in_one_partition: share.min(1.0),
         })
+    }
+
+    /// How long the record that was read last had waited. Only a source that has been seen to keep up tells.
+    pub fn age_of_latest(&self) -> Option<Seconds> {
+        Some(self.latest_lag - self.calm.as_ref()?.zero())
     }
 
     /// As they were while the source kept up, and each partition was read as it was written.

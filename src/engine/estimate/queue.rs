@@ -2,38 +2,50 @@
 
 use itertools::Itertools;
 
-use crate::engine::{CLEARLY_MORE, LONG_MEMORY, MOST_READINGS, Moment, Seconds};
+use crate::engine::{CLEARLY_MORE, Intake, LATELY, LONG_MEMORY, MOST_READINGS, Moment, SLIGHT, Seconds};
 
-/// How many records had come by each moment, the oldest first. Older moments are kept further apart.
 #[derive(Clone, Debug, Default)]
-pub struct Queue(Vec<(Moment, f64)>);
+pub struct Queue {
+    /// How many records had come by each moment, the oldest first. Older moments are kept further apart.
+    arrived: Vec<(Moment, f64)>,
+    waiting: f64,
+    /// When the load last all but stopped.
+    pub paused_at: Option<Moment>,
+}
 
 impl Queue {
-    /// The rate also stands for any time since the last sample that was not measured, such as a restart.
-    pub fn record(&mut self, at: Moment, span: Seconds, rate: f64) {
-        if self.0.last().is_none_or(|&(last, _)| last >= at) {
-            self.0 = vec![(at + -span, 0.0)];
+    /// The rates also stand for any time since the last sample that was not measured, such as a restart.
+    ///
+    /// An estimate of the arrival rate trails the start and the end of a burst. So where the whole backlog has built up
+    /// under watch, what has arrived is what has been read and what waits, and an earlier claim of more is taken back.
+    pub fn record(&mut self, at: Moment, span: Seconds, intake: &Intake, has_seen_it_begin: bool) {
+        if self.arrived.last().is_none_or(|&(last, _)| last >= at) {
+            self.arrived = vec![(at + -span, 0.0)];
         }
-        let (last, total) = self.0[self.0.len() - 1];
-        self.0.push((at, total + rate.max(0.0) * (at - last)));
-        if self.0.len() > MOST_READINGS {
-            let blur = |index: &usize| (self.0[index + 1].0 - self.0[index - 1].0) / (at - self.0[*index].0);
-            let needless = (1..self.0.len() - 1).min_by(|left, right| blur(left).total_cmp(&blur(right)));
-            self.0.remove(needless.unwrap_or(0));
+        let (last, before) = self.arrived[self.arrived.len() - 1];
+        let (time, backlog) = (at - last, intake.growth().map(|_| intake.surely_waiting()));
+        let total = match backlog.filter(|_| has_seen_it_begin) {
+            Some(backlog) => before + intake.read * time + backlog - self.waiting,
+            None => before + intake.arrivals().max(0.0) * time,
+        };
+        if backlog.is_some() && intake.arrivals() < SLIGHT * self.mean(LATELY) {
+            self.paused_at = Some(at);
         }
-    }
-
-    /// An estimate of the arrivals trails a sudden burst. What it has missed of a backlog came last, and not before the
-    /// backlog began, this long ago.
-    pub fn account_for(&mut self, backlog: f64, within: Seconds) {
-        let missed = (backlog - self.mean(within) * within).max(0.0);
-        self.0.last_mut().into_iter().for_each(|(_, total)| *total += missed);
+        self.waiting = backlog.unwrap_or(self.waiting);
+        let arrived = &mut self.arrived;
+        arrived.iter_mut().for_each(|(_, by_then)| *by_then = by_then.min(total));
+        arrived.push((at, total));
+        if arrived.len() > MOST_READINGS {
+            let blur = |index: &usize| (arrived[index + 1].0 - arrived[index - 1].0) / (at - arrived[*index].0);
+            let needless = (1..arrived.len() - 1).min_by(|left, right| blur(left).total_cmp(&blur(right)));
+            arrived.remove(needless.unwrap_or(0));
+        }
     }
 
     /// Each moment's age, with the records that have come since, the newest first.
     fn back(&self) -> impl Iterator<Item = (Seconds, f64)> {
-        let (now, total) = self.0.last().copied().unwrap_or_default();
-        self.0.iter().rev().map(move |&(at, by_then)| (now - at, total - by_then))
+        let (now, total) = self.arrived.last().copied().unwrap_or_default();
+        self.arrived.iter().rev().map(move |&(at, by_then)| (now - at, total - by_then))
     }
 
     /// Of the oldest of this many records. `None` if more wait than it has seen come.
@@ -62,6 +74,18 @@ impl Queue {
         totals.tuple_windows().any(|(now, middle, start)| (middle - now) * CLEARLY_MORE < start - middle)
     }
 
+    /// The least steady rate at which all that has come within `window` would have been read after at most `wait`.
+    pub fn least_rate(&self, window: Seconds, wait: Seconds) -> f64 {
+        let lately = self.back().take_while(|&(age, _)| age <= window);
+        lately.map(|(age, records)| records / (age + wait)).fold(0.0, f64::max)
+    }
+
+    /// The longest that any record of a backlog will have waited, if it is read at this rate.
+    pub fn longest_wait(&self, backlog: f64, rate: f64) -> Seconds {
+        let waiting = self.back().take_while(|&(_, newer)| newer < backlog);
+        waiting.map(|(age, newer)| age + (backlog - newer) / rate).fold(0.0, f64::max)
+    }
+
     /// The records a second at which a backlog must be read for none of it to get older than `allowed`. No record is
     /// given less than `least` time.
     pub fn pace(&self, backlog: f64, allowed: Seconds, least: Seconds) -> f64 {
@@ -77,7 +101,8 @@ mod tests {
     fn after_a_spike() -> Queue {
         let mut queue = Queue::default();
         for step in 1..=378 {
-            queue.record(Moment(f64::from(step) * 10.0), 10.0, if (361..=366).contains(&step) { 1000.0 } else { 10.0 });
+            let read = if (361..=366).contains(&step) { 1000.0 } else { 10.0 };
+            queue.record(Moment(f64::from(step) * 10.0), 10.0, &Intake { read, backlog: None }, false);
         }
         queue
     }

@@ -1,8 +1,9 @@
 //! One source's estimator. It alone knows the witnesses of a backlog and their faults, and picks the best in each sample.
 
 use crate::engine::{
-    Arrivals, Backlog, CLEARLY_MORE, Count, Counted, EventTime, Gauges, Intake, LATELY, Level, Look, Measured,
-    Measurement, Moment, Queue, SIZEABLE, SLIGHT, Sample, SourceLag, VertexSample, Witness, operators,
+    A_FEW_SAMPLES, Arrivals, Backlog, CLEARLY_MORE, Count, Counted, EventTime, Gauges, Intake, LATELY, LONG_MEMORY,
+    Level, Look, Measured, Measurement, Moment, Queue, SIZEABLE, SLIGHT, Sample, SourceLag, VertexSample, Witness,
+    operators,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -17,6 +18,8 @@ pub struct SourceEstimator {
     count: Count,
     /// In the last interval, the count was fresh and the timestamps did not say that it was too low.
     count_agrees: bool,
+    /// The timestamps are not believed until the source has caught up, as its backlog is from a burst.
+    is_burst: bool,
     was_pressed: bool,
     /// The most records a second that one subtask has read.
     fastest: f64,
@@ -57,8 +60,17 @@ impl SourceEstimator {
             counted.is_fresh && timed.is_none_or(|timed| counted.backlog.records * CLEARLY_MORE >= timed.at_least)
         };
         let has_agreed = std::mem::replace(&mut self.count_agrees, counted.is_some_and(agrees)) || before.is_none();
+        // Timestamps tell nothing of what has come since the record that is being read, so they miss the end of a burst.
+        // A count that is often renewed sees it, and has the say once they claim too much, or if the load is given to bursts.
+        let has_paused = self.queue.paused_at.is_some_and(|at| job.ended - at < LONG_MEMORY);
+        let overrules = |(counted, timed): (Counted, Backlog)| {
+            let is_lively = counted.round.is_some_and(|round| round <= A_FEW_SAMPLES + job.span / 2.0);
+            counted.at_most(read).is_some_and(|most| timed.at_least > most || (has_paused && is_lively))
+        };
+        self.is_burst = is_pressed && (self.is_burst || counted.zip(timed).is_some_and(overrules));
         let estimated = match (counted.map(|counted| counted.backlog), timed) {
             (Some(counted), Some(_)) if self.count_agrees && has_agreed => Some(counted),
+            (Some(counted), Some(_)) if self.is_burst => Some(counted),
             (counted, Some(timed)) => {
                 let (records, at_least) = counted.map_or((0.0, 0.0), |counted| (counted.records, counted.at_least));
                 Some(Backlog { records: timed.records.max(records), at_least: timed.at_least.max(at_least), ..timed })
@@ -82,22 +94,25 @@ impl SourceEstimator {
         if backlog.is_some_and(|backlog| matches!(backlog.witness, Witness::EventTime | Witness::ConnectorLag)) {
             self.arrivals.revise(self.event_time.rate_holds_for(), now.arrivals());
         }
-        self.queue.record(job.ended, job.span, now.arrivals());
         // The backlog of a job that kept up until it restarted goes back to its checkpoint, however old that is.
         self.kept_up_at.take_if(|at| *at < job.run_started && self.lag.seconds == Some(0.0));
         let behind_for = self.kept_up_at.map(|at| job.ended - at + job.span);
-        if let Some((backlog, time)) = backlog.zip(behind_for) {
-            self.queue.account_for(backlog.records, time);
-        }
-        let level = self.arrivals.current(LATELY);
+        self.queue.record(job.ended, job.span, &now, behind_for.is_some());
         let by_timestamps = gauges.after.source.time_lag.map(|lag| lag.mean.max(0.0));
         let seconds = backlog.filter(|backlog| backlog.growth.is_some()).and_then(|backlog| match backlog.records {
             _ if service.is_some() => by_timestamps,
             records if !now.stands(0.0) || (!is_pressed && records < SIZEABLE) => Some(0.0),
             records => {
-                // Where the backlog was worked out from an age, dividing by the rate gives that age back.
-                let counted = if backlog.witness <= Witness::PendingRecords { self.queue.age(records) } else { None };
-                let age = counted.or((level > 0.0).then(|| records / level)).or(by_timestamps)?;
+                let level = self.arrivals.current(LATELY);
+                let by_count = || self.queue.age(records).or((level > 0.0).then(|| records / level));
+                // Where the backlog was worked out from an age and a rate, dividing gives that age back.
+                let fitted =
+                    timed.filter(|timed| backlog.witness > Witness::PendingRecords && timed.records >= records);
+                let fitted = fitted.and_then(|timed| Some(records / (read + timed.growth?)));
+                let age = fitted.or_else(by_count).or(by_timestamps)?;
+                // A count is as of the last fetches, so it dates every record too late.
+                let latest = timed.filter(|_| backlog.witness != Witness::Broker).and(self.event_time.age_of_latest());
+                let age = latest.map_or(age, |latest| age.max(latest));
                 Some(behind_for.map_or(age, |time| age.min(time)))
             }
         });

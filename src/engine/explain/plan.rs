@@ -100,7 +100,10 @@ impl Why {
                 words::duration(policy.catch_up_within)
             )),
             Self::ConfirmingOverload => confirming(job, estimate, diagnosis, policy),
-            Self::NearSaturation => Reason::ConfirmingOverload.because("a vertex is close to saturation; it grows if that lasts"),
+            Self::NearSaturation { patience } => Reason::ConfirmingOverload.because(format!(
+                "a vertex is close to saturation; it grows once that has lasted {}, or when the job falls behind",
+                words::duration(patience)
+            )),
             Self::CannotSize => cannot_size(job, diagnosis, policy),
             Self::Hung { vertex } => {
                 let (name, time) = (job.label(vertex), words::moment(job.at.0 - estimate[vertex].hung_for));

@@ -1,8 +1,9 @@
 //! When to grow a job that has a `maxLag`: as late as the bound allows, and then once.
 
 use crate::engine::{
-    ABOUT_THE_SAME, CLEARLY_MORE, Deadline, Estimate, Ground, Grown, Growth, Limits, Load, Measurement, Motive, Policy,
-    Purpose, SIZED_TO_BE_BUSY, SLIGHT, Seconds, Sizing, Strategy, Why, by_load, wanted, with_catching_up,
+    ABOUT_THE_SAME, CLEARLY_MORE, Deadline, Estimate, Ground, Grown, Growth, LATELY, LONG_MEMORY, Limits, Load,
+    Measurement, Motive, Policy, Purpose, SIZED_TO_BE_BUSY, SLIGHT, Seconds, Sizing, Standing, Strategy, Why, by_load,
+    wanted, with_catching_up,
 };
 
 /// Two scale-ups within this time are for one climb of the load.
@@ -22,10 +23,22 @@ pub fn growth_by_deadline(
     if !deadline.is_threatened() {
         return stay(Why::WithinMaxLag);
     }
+    // A load that has just paused is likely to pause again, unless it has gone on to outrun a scale-up.
+    let is_burst = |source: usize| {
+        let Standing { since_pause, wait_grows, .. } = deadline.sources[source];
+        let has_gone_on =
+            |pause: Seconds| estimate.since_growth.is_some_and(|since| since < pause) && wait_grows > SLIGHT;
+        since_pause.is_some_and(|pause| pause < LONG_MEMORY && !has_gone_on(pause))
+    };
+    let has_outgrown_a_scale_up = |since: Seconds| since < RAMP && since > estimate.pressed_for + LATELY;
     let mut present = estimate.usual.coming.clone();
     for source in job.live_sources() {
         let standing = deadline.sources[source];
-        present.demand[source] = present.demand[source].min(standing.most).max(standing.level);
+        present.demand[source] = if is_burst(source) {
+            standing.level
+        } else {
+            present.demand[source].min(standing.most).max(standing.mean)
+        };
     }
     let mut rush = with_catching_up(job, estimate, &present, policy, 0.0).load;
     for source in job.live_sources() {
@@ -36,7 +49,7 @@ pub fn growth_by_deadline(
     // A job that has to grow again so soon is on a ramp, and without a forecast there is no telling where that ends.
     let (load, utilization) = match ahead(&present) {
         Some(load) => (load, SIZED_TO_BE_BUSY),
-        None if estimate.since_growth.is_some_and(|since| since < RAMP) => {
+        None if estimate.since_growth.is_some_and(has_outgrown_a_scale_up) && !job.live_sources().any(is_burst) => {
             (present.clone(), SIZED_TO_BE_BUSY / CLEARLY_MORE)
         }
         None => (present.clone(), SIZED_TO_BE_BUSY),
@@ -46,8 +59,12 @@ pub fn growth_by_deadline(
     let grown = Grown::of(sizing, &load, &rush, limits, utilization, &may_grow);
 
     let gains = |at: usize| sizing.fullest(at, job.sizes[at]) >= sizing.fullest(at, grown.sizes[at]) * (1.0 + SLIGHT);
-    // With no size to go to, the usual rules say what holds the job back.
-    job.all().find(|&at| estimate[at].pressure.is_limit() && gains(at))?;
+    let limits_of_job = || job.all().filter(|&at| estimate[at].pressure.is_limit());
+    if !limits_of_job().any(gains) {
+        let will_do = grown.shortfall.is_none() && limits_of_job().all(|at| grown.steady_work[at].is_some());
+        // With no size to go to, the usual rules say what holds the job back.
+        return if will_do && !deadline.is_passed_within(0.0) { stay(Why::WithinMaxLag) } else { None };
+    }
     let next = match limits.room.out_of_cpu {
         _ if !deadline.is_pressing() => Err(Why::WithinMaxLag),
         _ if estimate.is_cost_in_doubt => Err(Why::ConfirmingOverload),

@@ -30,8 +30,13 @@ impl Needs {
         is_stuck: bool,
     ) {
         self.is_stuck = is_stuck;
-        let is_behind = estimate.pressed_for > FAR_MORE * job.span
-            || job.graph.sources().any(|at| estimate[at].lag.is_behind(&job[at]));
+        let is_behind = match estimate.deadline() {
+            Some(deadline) => deadline.is_threatened(),
+            None => {
+                estimate.pressed_for > FAR_MORE * job.span
+                    || job.graph.sources().any(|at| estimate[at].lag.is_behind(&job[at]))
+            }
+        };
         let is_in_doubt = job.all().any(|vertex| estimate[vertex].pressure == Pressure::Unexplained);
         // Whatever is unknown needs the size that it has.
         let present: Vec<u32> = if !estimate.is_warm || is_in_doubt || (is_behind && !is_stuck) {
@@ -102,6 +107,10 @@ pub fn need(estimate: &Estimate, sizing: Sizing, policy: &Policy, vertex: usize,
 /// How many subtasks a vertex would keep busy, unless it must keep all that it has. `work` is what its load comes to.
 fn spare_work(job: &Measurement, estimate: &Estimate, vertex: usize, work: Option<f64>) -> Option<f64> {
     let Some(rates) = job[vertex].rates else { return Some(0.0) };
+    // With a `maxLag`, it is meant to be saturated at times.
+    if estimate.deadline().is_some() && work.is_some() {
+        return work;
+    }
     let busiest = job[vertex].busiest.filter(|&busy| busy < NEVER_RESTS && !estimate[vertex].pressure.is_limit())?;
     // A vertex that gets no records has no cost, but may still have timers to fire.
     work.or((rates.records_in < 1.0).then(|| busiest * f64::from(job.sizes[vertex])))

@@ -5,13 +5,19 @@ use crate::engine::{DAY, Estimate, FORECAST_SLOT, Load, Measurement, Moment, Pol
 /// With `maxLag`, a job is sized to be this busy at its mean load over that time. It runs fuller, and behind, before it
 /// grows again.
 pub const SIZED_TO_BE_BUSY: f64 = 0.8;
-/// With `maxLag`, a restart costs as much as the job's usual subtasks for this long, and four times that as the daily cap
-/// runs out.
-const LEAST_PRICE: Seconds = 3200.0;
-/// Without it, this share of the cap is free. Then the price rises ever faster, so that the last rescales are kept for
-/// growth: with as many paid for as are left, it is the usual subtasks for this many times `scaleDown.after`.
+/// Without it, this share of the daily cap is spent without a thought.
 const FREE_SHARE: f64 = 1.0 / 6.0;
-const STEEPNESS: f64 = 3.0;
+
+fn share_of_cap_used(estimate: &Estimate, policy: &Policy) -> f64 {
+    count(estimate.rescales_today) / f64::from(policy.max_rescales_per_day)
+}
+
+/// How dear rescales have become for a job without `maxLag`. It is 0 within the free share, and then rises ever faster,
+/// so that the last rescales are kept for a job that falls behind. It is 1 with as many paid for as are left.
+pub fn scarcity(estimate: &Estimate, policy: &Policy) -> f64 {
+    let used = share_of_cap_used(estimate, policy);
+    if policy.max_lag.is_some() { 0.0 } else { ((used - FREE_SHARE).max(0.0) / (1.0 - used).max(FREE_SHARE)).powi(2) }
+}
 
 /// The subtasks that the job's load has called for, on average over about a day.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,13 +36,12 @@ impl UsualSize {
 
     /// In subtask-seconds. It rises with each rescale of the last day, so that one setting suits calm and restless loads.
     pub fn price_of_a_restart(self, estimate: &Estimate, policy: &Policy) -> f64 {
-        let used = count(estimate.rescales_today) / f64::from(policy.max_rescales_per_day);
-        let scarcity = (used - FREE_SHARE).max(0.0) / (1.0 - used).max(FREE_SHARE);
-        let time = match estimate.deadline() {
+        let used = share_of_cap_used(estimate, policy);
+        let time = match policy.max_lag {
             // The cap itself holds the job then, and says so.
             _ if used >= 1.0 => 0.0,
-            Some(_) => LEAST_PRICE * (1.0 + 3.0 * used),
-            None => policy.scale_down_after.unwrap_or(0.0) * STEEPNESS * scarcity * scarcity,
+            Some(_) => DAY * used * used,
+            None => 2.0 * policy.scale_down_after.unwrap_or(0.0) * scarcity(estimate, policy),
         };
         self.subtasks * time
     }

@@ -1,4 +1,4 @@
-//! When to shrink: all vertices at once, to the highest need of a long span, for a saving that is worth a restart.
+//! When to shrink: all vertices at once, to the highest need of the last while, for a saving that is worth a restart.
 
 use crate::engine::{
     ABOUT_THE_SAME, Estimate, Estimated, LATELY, LONGEST_SPAN, Limits, Load, Measurement, Needs, Policy, Purpose,
@@ -76,14 +76,10 @@ pub fn shrinkage(
         .max_by(|left, right| saved(left).total_cmp(&saved(right)))
         .unwrap_or(after);
     let has_paid = policy.scale_down_after.is_some() && saved(&span) >= price && watched >= span;
-    // A job that can ride out a spike need not be sized for the first half of that time, which may be the load's way
-    // down. A forecast tells more than either half.
+    // The first part of that time may be the load's way down. A job with a `maxLag` runs full, so without a forecast it
+    // is sized for more of it.
     let coming = if has_paid { ahead(&load).map(|coming| coming.work()) } else { None };
-    let telling = match estimate.deadline() {
-        Some(_) if coming.is_some() => after,
-        Some(_) => after.max(span / 2.0),
-        None => span,
-    };
+    let telling = if estimate.deadline().is_some() && coming.is_none() { after.max(span / 2.0) } else { after };
     let past = size_over(telling);
     let foretold = |at: usize| coming.as_ref()?[at].map(|work| need(estimate, sizing, policy, at, work));
     let sizes = at_least(&|at| past[at].max(foretold(at).unwrap_or(0)));

@@ -1,9 +1,12 @@
 //! When to grow: once an overload has cost about as much as a restart would, or utilization has stayed near its ceiling.
 
 use crate::engine::{
-    ABOUT_THE_SAME, Diagnosis, Estimate, FAR_MORE, Limits, Load, Measurement, Motive, Policy, Purpose, Rush, SLIGHT,
-    Seconds, Shortfall, Sizing, Strategy, Wanted, Why, by_load, per_vertex, wanted, with_catching_up,
+    ABOUT_THE_SAME, DAY, Diagnosis, Estimate, FAR_MORE, Limits, Load, Measurement, Motive, Policy, Purpose, Rush,
+    SLIGHT, Seconds, Shortfall, Sizing, Strategy, Wanted, Why, by_load, per_vertex, scarcity, wanted, with_catching_up,
 };
+
+/// The share of `catchUpWithin` by which a job may fall behind before it grows, when rescales are scarce.
+const MOST_RIDDEN_OUT: f64 = 0.25;
 
 pub struct Growth {
     pub sizes: Vec<u32>,
@@ -64,7 +67,9 @@ pub fn growth(
     let relieves = longest_wait.is_some();
     let is_due =
         is_overloaded && longest_wait.is_some_and(|behind| has_cost_a_restart(estimate, behind, &grown.sizes, policy));
-    let has_lasted = |at: usize| outrun.contains(&at) || near_ceiling_for[at].is_some_and(|time| time >= wait);
+    // A job that keeps up can go without its headroom for as long as rescales are scarce.
+    let patience = wait.max(DAY * scarcity(estimate, policy));
+    let has_lasted = |at: usize| outrun.contains(&at) || near_ceiling_for[at].is_some_and(|time| time >= patience);
     let cools = job.all().any(|at| has_lasted(at) && helps(at, &grown.steady_work, policy.utilization_ceiling()));
     let next = match (grown.shortfall, lag.clears_in) {
         // Sizes for a cost that is about to be corrected would take a second restart.
@@ -74,7 +79,7 @@ pub fn growth(
         (Some(shortfall), _) if is_overloaded || !has_culprit => Err(Why::Shortfall(shortfall)),
         (_, Some(clears_in)) if has_culprit && !lag.grows => Err(Why::CatchingUp { clears_in }),
         _ if has_culprit => Err(Why::CannotSize),
-        _ => Err(Why::NearSaturation),
+        _ => Err(Why::NearSaturation { patience }),
     };
     let next = next.map(|()| {
         let ground = by_load(&limits.units, &grown.load, load);
@@ -109,7 +114,8 @@ fn has_cost_a_restart(estimate: &Estimate, behind: Seconds, sizes: &[u32], polic
         // A witness that misses one sample is no reason to guess.
         return estimate.pressed_for.min(estimate.lag.unknown_for) >= policy.confirmation_time().max(restart);
     }
-    !estimate.is_mid_leap && behind >= restart.max(SLIGHT * policy.catch_up_within)
+    let share = scarcity(estimate, policy).clamp(SLIGHT, MOST_RIDDEN_OUT);
+    !estimate.is_mid_leap && behind >= restart.max(share * policy.catch_up_within)
 }
 
 /// Whether each vertex runs at the utilization ceiling, by the model and by its own busy time alike.

@@ -34,23 +34,54 @@ pub enum Ground {
 pub enum Why {
     KeepingUp,
     InputStopped,
-    CouldShrink { fits: u32, holds: u32, by_task_manager: bool, has_price: bool },
-    SavingTooSmall { by_task_manager: bool },
-    StaysSpread { packing: Packing, fits: u32, holds: u32 },
+    CouldShrink {
+        fits: u32,
+        holds: u32,
+        by_task_manager: bool,
+        has_price: bool,
+    },
+    SavingTooSmall {
+        by_task_manager: bool,
+    },
+    StaysSpread {
+        packing: Packing,
+        fits: u32,
+        holds: u32,
+    },
     WarmingUp,
-    CatchingUp { clears_in: Seconds },
+    CatchingUp {
+        clears_in: Seconds,
+    },
     CatchUpBounded,
     WithinMaxLag,
     ConfirmingOverload,
-    NearSaturation,
+    /// A vertex is near its ceiling, and must stay there for this long.
+    NearSaturation {
+        patience: Seconds,
+    },
     CannotSize,
-    Hung { vertex: usize },
-    Unexplained { vertex: usize },
-    OutOfCpu { least_load: f64 },
+    Hung {
+        vertex: usize,
+    },
+    Unexplained {
+        vertex: usize,
+    },
+    OutOfCpu {
+        least_load: f64,
+    },
     Shortfall(Shortfall),
-    AwaitsNeighbours { on_their_way: u32 },
-    UnmetMinimum { vertex: usize, min: u32 },
-    UnmetRequest { vertex: usize, asked: u32, lacks_slots: bool },
+    AwaitsNeighbours {
+        on_their_way: u32,
+    },
+    UnmetMinimum {
+        vertex: usize,
+        min: u32,
+    },
+    UnmetRequest {
+        vertex: usize,
+        asked: u32,
+        lacks_slots: bool,
+    },
 }
 
 impl Why {
@@ -63,7 +94,7 @@ impl Why {
                 | Self::AwaitsNeighbours { .. }
                 | Self::WarmingUp
                 | Self::ConfirmingOverload
-                | Self::NearSaturation
+                | Self::NearSaturation { .. }
         )
     }
 }

@@ -1,9 +1,9 @@
 //! The verdict on a scale-up: whether each vertex's true processing rate has risen, by more than its own noise.
 
 use crate::engine::{
-    Blame, CLEARLY_MORE, Cause, Change, Diagnosis, Estimate, Facts, Gain, Intent, Judgement, LONGEST_WARM_UP, Lesson,
-    MOST_OVERHEAD, Measurement, OUT_OF_CPU, Overhead, Policy, READINGS, SATURATED, SETBACK_BACK_OFF, Setback, Shown,
-    SizeAtRate, Step, TrueRate, Unit, WORTHWHILE_GAIN, count, per_vertex, whole, without_overhead,
+    Blame, CLEARLY_MORE, Cause, Change, Deadline, Diagnosis, Estimate, Facts, Gain, Intent, Judgement, LONGEST_WARM_UP,
+    Lesson, MOST_OVERHEAD, Measurement, OUT_OF_CPU, Overhead, Policy, READINGS, SATURATED, SETBACK_BACK_OFF, Setback,
+    Shown, SizeAtRate, Step, TrueRate, Unit, WORTHWHILE_GAIN, count, per_vertex, whole, without_overhead,
 };
 
 /// A step that brought less than this share of its promise has met a limit that subtasks do not lift.
@@ -76,7 +76,7 @@ fn outcome(
     let is_behind = job.graph.sources_of([vertex]).iter().any(|&source| estimate[source].lag.is_behind(&job[source]));
 
     let did_keep_up = flow.unwrap_or(0.0).max(before.demand) < before.capacity * CLEARLY_MORE;
-    if did_keep_up && now.busy >= SATURATED {
+    if did_keep_up && now.busy >= SATURATED && !estimate.deadline().is_some_and(Deadline::is_threatened) {
         // The old size was about enough, and it is nearly as busy as it was then, if only with the restart's own backlog.
         // Little is lost by waiting until it is plain why.
         let needless = |overhead: Option<Overhead>| overhead.filter(|found| found.was_step_needless);

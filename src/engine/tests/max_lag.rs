@@ -1,7 +1,7 @@
 //! A job whose owner has said how late it may be. Its subtasks take 100 records a second each.
 
 use super::{HOUR, MINUTE, rule, simple, steady, stepping};
-use crate::engine::{Mode, Reason, Seconds};
+use crate::engine::{Mode, Reason, Seconds, whole};
 use crate::sim::{Kafka, Sim, Stage};
 
 fn within(max_lag: Seconds, source: Stage, size: u32) -> Sim {
@@ -81,5 +81,45 @@ fn a_burst_on_kafka_after_a_silence_is_never_said_to_be_older_than_it_is() {
         for _ in 0..180 {
             assert!(!has_warned(sim.run(10.0), Reason::MaxLagExceeded), "{seed}: {:?}", sim.report().warnings);
         }
+    }
+}
+
+/// Every 5 minutes, 20 s of one of these rates and a minute of 400. Five subtasks keep the largest within 2 minutes.
+fn bursts(time: Seconds) -> f64 {
+    let peak = [600.0, 2200.0, 900.0, 2400.0][whole(time / 300.0) as usize % 4];
+    match time % 300.0 {
+        100.0..120.0 => peak,
+        120.0..180.0 => 400.0,
+        _ => 0.0,
+    }
+}
+
+#[test]
+fn bursts_on_kafka_are_met_with_about_the_size_that_rides_them_out() {
+    for seed in 0..8 {
+        let mut sim = Sim::of_bursts(bursts, seed);
+        let tally = sim.tally(HOUR);
+        let is_frugal = sim.sent.len() <= 4 && tally.peak_slots <= 7;
+        assert!(
+            is_frugal && tally.over_max_lag_seconds == Some(0.0),
+            "{seed}: {} s, {:?}",
+            tally.peak_lag_seconds,
+            sim.sent
+        );
+    }
+}
+
+#[test]
+fn a_rise_that_was_taken_for_one_more_burst_and_lasts_costs_one_more_rescale() {
+    for (seed, level) in (0..).zip([700.0, 1200.0, 2400.0]) {
+        let mut sim = Sim::of_bursts(move |time| if time < 400.0 { bursts(time) } else { level }, seed);
+        let tally = sim.tally(25.0 * MINUTE);
+        let ups = sim.sent.iter().filter(|sent| sent.finding.reason == Reason::ScalingUp).count();
+        assert!(
+            ups <= 2 && tally.over_max_lag_seconds == Some(0.0),
+            "{level}: {:?} {:?}",
+            tally.peak_lag_seconds,
+            sim.sent
+        );
     }
 }

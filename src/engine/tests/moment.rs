@@ -157,3 +157,13 @@ fn a_job_behind_two_job_managers_with_a_cache_each_is_measured_and_mended_as_wit
         assert!(sim.flink.backlog() < 100.0, "seed {seed}");
     }
 }
+
+#[test]
+fn when_rescales_are_scarce_a_job_that_keeps_up_waits_for_its_headroom_and_one_that_falls_behind_does_not() {
+    for (used, load, grows) in [(0, 950.0, true), (6, 950.0, false), (6, 1300.0, true)] {
+        let mut sim = Sim::new(simple(steady(load), 10), 1);
+        sim.weir.memory.rescales = vec![sim.flink.now() + -HOUR; used];
+        assert_eq!(!sim.run(30.0 * MINUTE).sent.is_empty(), grows, "{used}, {load}: {:?}", sim.sent);
+        assert!(sim.flink.backlog() < load);
+    }
+}
