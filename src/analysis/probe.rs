@@ -54,8 +54,8 @@ impl<F: Flink> Probe<F> {
         Ok(Self { watch, plan, is_harmed: false, has_rival: false })
     }
 
-    pub fn warning(&self) -> Option<Finding> {
-        self.watch.flink.warning()
+    pub fn warnings(&self) -> impl Iterator<Item = Finding> {
+        self.watch.flink.warnings()
     }
 
     /// Measures each size for `span`. It may be cancelled at any point, and [`Self::restore`] must follow.

@@ -79,7 +79,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (job, watch) = args.job.watch(policy_in(args.file.as_deref())?).await?;
     let mut probe = Probe::plan(watch, &args.vertex, &args.parallelism).await.map_err(Error::msg)?;
     let plan = probe.plan.clone();
-    if let Some(warning) = probe.warning() {
+    for warning in probe.warnings() {
         say(&warning.to_string());
     }
     say(&format!("{plan}."));

@@ -120,7 +120,7 @@ impl JobLoop {
         self.next_step = Some(if slots_have_come { flink.now() + REST_AFTER_REQUEST } else { next_sample });
 
         report.new_restarts = self.tracker.new_restarts.take();
-        report.warnings.extend(flink.warning());
+        report.warnings.extend(flink.warnings());
         report.last_rescale.clone_from(&self.memory.last_rescale);
         if self.memory.submission != submission {
             self.profiler = Profiler::default();

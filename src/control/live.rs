@@ -120,9 +120,12 @@ impl Flink for LiveFlink {
         }
     }
 
-    fn warning(&self) -> Option<Finding> {
-        let missing_details = self.watcher.as_ref().and_then(|watcher| watcher.missing_details.clone());
-        missing_details.or_else(|| self.backlogs.as_ref()?.warning.clone())
+    fn missing_offsets(&self) -> Option<Finding> {
+        self.backlogs.as_ref()?.warning.clone()
+    }
+
+    fn missing_details(&self) -> Option<Finding> {
+        self.watcher.as_ref()?.missing_details.clone()
     }
 
     async fn facts(&mut self) -> Result<Facts, Finding> {

@@ -33,9 +33,18 @@ pub trait Flink {
 
     async fn observe(&mut self, depth: Depth) -> Result<Observation, Finding>;
 
-    /// What the last sample had to do without, though the owner asked for it.
-    fn warning(&self) -> Option<Finding> {
+    /// Why the last sample had to do without the brokers' offsets, though the owner asked for them.
+    fn missing_offsets(&self) -> Option<Finding> {
         None
+    }
+
+    /// Why some of the subtasks that were last asked for could not be read.
+    fn missing_details(&self) -> Option<Finding> {
+        None
+    }
+
+    fn warnings(&self) -> impl Iterator<Item = Finding> {
+        self.missing_details().into_iter().chain(self.missing_offsets())
     }
 
     async fn facts(&mut self) -> Result<Facts, Finding>;

@@ -39,16 +39,6 @@ pub struct Step<'a, F, K, A> {
 }
 
 impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
-    /// A vertex's totals can hide a subtask that is full, so none is shrunk on them alone.
-    async fn prepare(&mut self, rescale: &Rescale, seen: &Seen) -> Result<(), Finding> {
-        match self.flink.warning() {
-            Some(why) if why.reason == Reason::DetailsMissing && rescale.finding.reason == Reason::ScalingDown => {
-                Err(why)
-            }
-            _ => self.actuator.prepare(rescale, seen.slot_entry.as_ref()).await,
-        }
-    }
-
     /// Leaves what it observed in `seen`, however it ends. The error says why it ended early.
     pub async fn run(&mut self, depth: Depth, is_thorough: bool, seen: &mut Option<Seen>) -> Result<(), Finding> {
         let observation = self.flink.observe(depth).await?;
@@ -62,6 +52,7 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
             let wanted = self.tracker.examination_due(sample, &seen.observation.facts, self.environment.is_one_look);
             let signs = self.flink.examine(sample, wanted).await;
             self.tracker.read_signs(signs, sample);
+            self.environment.missing_details = self.flink.missing_details();
         }
         let mut memory = self.memory.clone();
         let (observation, now) = (&seen.observation, self.flink.now());
@@ -77,6 +68,7 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
             if let (Ok(sample), Some(_)) = (&mut seen.observation.sample, &decision.action) {
                 self.flink.read(sample, all_subtasks(sample)).await?;
                 self.tracker.read_details(sample);
+                self.environment.missing_details = self.flink.missing_details();
             }
             self.accept(decision, seen).await?;
             decision = self.decide_afresh(&mut seen.observation).await?;
@@ -87,7 +79,7 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
             let decided = self.flink.now();
             let Some(action) = self.accept(decision, seen).await? else { break };
             if let Action::CheckpointFirst(rescale) | Action::Rescale(rescale) = &action
-                && let Err(why) = self.prepare(rescale, seen).await
+                && let Err(why) = self.actuator.prepare(rescale, seen.slot_entry.as_ref()).await
             {
                 self.report.finding = why.instead_of(&rescale.finding);
                 break;

@@ -34,6 +34,10 @@ impl SimCluster {
 }
 
 impl Flink for SimCluster {
+    fn missing_details(&self) -> Option<Finding> {
+        self.missing_details.clone()
+    }
+
     fn now(&self) -> Moment {
         self.epoch + self.time
     }

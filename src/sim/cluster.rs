@@ -76,6 +76,8 @@ pub struct SimCluster {
     pub store_is_out: Range<Seconds>,
     /// If set, TaskManagers come and go with the job.
     pub pods: Option<Pods>,
+    /// Why no subtasks can be read.
+    pub missing_details: Option<Finding>,
     /// Alters what Weir is told.
     #[default(Box::new(|_| {}))]
     pub tamper: Box<dyn FnMut(&mut Observation)>,

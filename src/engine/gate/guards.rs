@@ -67,6 +67,9 @@ impl Gate<'_> {
                 .iter()
                 .find(|(trouble, _)| trouble.forbids(direction))
                 .map(|(_, why)| Hold::Told(why.clone())),
+            Guard::Details => {
+                environment.missing_details.clone().filter(|_| direction == Direction::Down).map(Hold::Told)
+            }
             Guard::BackOff => back_off().map(|BackOff { why, until, .. }| Hold::BackingOff { why, until }),
             Guard::Refusal if !memory.is_on_trial() => None,
             Guard::Refusal => back_off().map(|BackOff { why, until, .. }| Hold::Refused { why, until }),

@@ -17,6 +17,8 @@ pub enum Guard {
     Obstacles,
     /// No problem of the job explains its lag, or makes the change unsafe.
     Problems,
+    /// A vertex's totals can hide a subtask that is full, so none is shrunk on them alone.
+    Details,
     BackOff,
     /// The same, only after a correction of the rescale under way was refused.
     Refusal,
@@ -32,10 +34,10 @@ pub enum Guard {
 /// No freeze, budget or problem of the job stands in the way of a rescue, since a failing job restarts anyway.
 #[rustfmt::skip]
 pub fn guards_of(motive: Motive) -> &'static [Guard] {
-    use Guard::{BackOff, DailyCap, Freeze, Obstacles, Owner, Problems, Reach, Refusal, Rival, Rules, Savepoint, Stability};
+    use Guard::{BackOff, DailyCap, Details, Freeze, Obstacles, Owner, Problems, Reach, Refusal, Rival, Rules, Savepoint, Stability};
     match motive {
         Motive::Planned | Motive::Urgent =>
-            &[Rules, Owner, Rival, Freeze, Savepoint, Obstacles, Problems, BackOff, DailyCap, Reach, Stability, Guard::Checkpoint],
+            &[Rules, Owner, Rival, Freeze, Savepoint, Obstacles, Problems, Details, BackOff, DailyCap, Reach, Stability, Guard::Checkpoint],
         Motive::Probe    => &[Rules, Owner, Rival, Freeze, Savepoint, Obstacles, Problems, Reach, Stability, Guard::Checkpoint],
         Motive::Resend   => &[Owner, Rival, Freeze, Savepoint, Obstacles, Reach],
         Motive::Undo     => &[Refusal, Owner, Rival, Freeze, Savepoint, Obstacles, Reach, Guard::Checkpoint],

@@ -160,3 +160,13 @@ fn a_pause_in_the_middle_of_a_rescale_triggers_no_checkpoint_and_blames_it_for_n
     sim.policy.paused = false;
     assert_says(&sim.run(MINUTE).events[0], Reason::RescaleVerified, "work 1 -> 1");
 }
+
+#[test]
+fn a_job_whose_subtasks_cannot_be_read_is_grown_and_not_shrunk() {
+    for (load, size, is_rescaled) in [(100.0, 20, false), (900.0, 4, true)] {
+        let mut sim = Sim::new(simple(steady(load), size), 1);
+        sim.flink.missing_details = Some(Reason::DetailsMissing.because("the JobManager answers too slowly"));
+        assert_eq!(!sim.run(HOUR).sent.is_empty(), is_rescaled, "{:?}", sim.sent);
+        assert_eq!(sim.report().finding.reason == Reason::DetailsMissing, !is_rescaled);
+    }
+}
