@@ -15,7 +15,8 @@ use crate::control::{LiveFlink, now};
 use crate::engine::{MOST_SUBTASKS, Policy, Seconds, Selector};
 use crate::flink::{Client, Job, ServiceProxy};
 use crate::history::{JobKey, Store};
-use crate::operator::{Key, Located, locate};
+use crate::http::is_loopback;
+use crate::operator::{Key, Located, locate, service_of};
 
 /// A job that is being watched has its layout recorded daily.
 const WATCHED_WITHIN: Seconds = 2.0 * 86_400.0;
@@ -80,10 +81,12 @@ impl ReadOnlyJobArgs {
     }
 }
 
-/// Whoever wrote the resource chose this address, so it gets no login of the user's.
+/// Whoever wrote the resource chose this address, so it gets no login of the user's, and the user's rights in Kubernetes
+/// lead only to a Service of the resource's own namespace.
 pub fn from_outside(kubernetes: &kube::Client, namespace: &str, url: &Url) -> anyhow::Result<Client> {
     let client = Client::new(url.clone())?;
-    Ok(match ServiceProxy::to(kubernetes, namespace, url) {
+    let service = service_of(url, namespace).filter(|name| !is_loopback(name));
+    Ok(match service.and_then(|name| ServiceProxy::to(kubernetes, namespace, &name, url)) {
         Some(proxy) => client.through(proxy),
         None => client,
     })

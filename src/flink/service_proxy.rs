@@ -18,15 +18,8 @@ pub struct ServiceProxy {
 }
 
 impl ServiceProxy {
-    /// `None` unless the address is that of a Service. A bare name is one of `namespace`.
-    pub fn to(kubernetes: &kube::Client, namespace: &str, url: &Url) -> Option<Self> {
-        let domain = url.domain().filter(|domain| !crate::http::is_loopback(domain))?;
-        let (name, namespace) = match domain.trim_end_matches('.').split('.').collect::<Vec<_>>()[..] {
-            [name] => (name, namespace),
-            [name, within] if within == namespace => (name, within),
-            [name, within, "svc"] | [name, within, "svc", "cluster", "local"] => (name, within),
-            _ => return None,
-        };
+    /// `url` gives the scheme and the port.
+    pub fn to(kubernetes: &kube::Client, namespace: &str, name: &str, url: &Url) -> Option<Self> {
         let (scheme, port) = (url.scheme(), url.port_or_known_default()?);
         let prefix = format!("/api/v1/namespaces/{namespace}/services/{scheme}:{name}:{port}/proxy");
         Some(Self { kubernetes: kubernetes.clone(), namespace: namespace.to_owned(), prefix })
