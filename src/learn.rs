@@ -3,5 +3,5 @@
 mod forecast;
 mod forest;
 
-pub use forecast::{LOOKS_BACK, RENEW_EVERY, SLOT, Traffic};
+pub use forecast::{LOOKS_BACK, RENEW_EVERY, Traffic};
 pub use forest::Forests;

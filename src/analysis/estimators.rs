@@ -1,16 +1,12 @@
 //! The estimators of a restart's downtime, compared on the same real rescales.
 
+use crate::engine::median;
 use crate::engine::{RestartModel, TimedRescale, count};
 use crate::history::Store;
 use crate::learn::Forests;
 
 /// The forest needs so many to begin.
 const FIRST: usize = 18;
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
 
 /// Each estimator sees only the rescales before the one that it is asked about.
 #[tokio::test]

@@ -13,10 +13,10 @@ use super::prometheus_args::PrometheusArgs;
 use crate::analysis::{ROUNDS, Replay, Tuner, Watch};
 use crate::api::{FlinkAutoscaler, manifest};
 use crate::control::LiveFlink;
-use crate::engine::{Policy, words};
+use crate::engine::{FORECAST_SLOT, Policy, words};
 use crate::flink::Job;
 use crate::history::Period;
-use crate::learn::{LOOKS_BACK, SLOT, Traffic};
+use crate::learn::{LOOKS_BACK, Traffic};
 use crate::past::{MOST_REPLAYED, Past, timestamp};
 use crate::prometheus::{Prometheus, Scraped, Wanted};
 use crate::report::{comparison, html, tuning};
@@ -130,7 +130,7 @@ async fn from_history(args: &Args, resource: &FlinkAutoscaler, period: Period) -
     let period = store.within(&job, period, MOST_REPLAYED).await?;
     let past = gaps.warn(store.past(&job, period).await?);
     let traffic = if resource.spec.forecast || resource.spec.max_lag.is_some() || args.tune {
-        let before = Period { since: period.since - LOOKS_BACK, step: Some(SLOT), ..period };
+        let before = Period { since: period.since - LOOKS_BACK, step: Some(FORECAST_SLOT), ..period };
         gaps.warn(store.traffic(&job, before).await?)
     } else {
         Traffic::default()

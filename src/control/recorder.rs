@@ -8,9 +8,11 @@ use tokio::sync::oneshot;
 
 use super::enrolment::Enrolment;
 use super::{Archive, Journal, Seen, now};
-use crate::engine::{LoadForecast, Observation, Policy, Priors, Reason, Report, Sample, Seconds, TimedRescale};
+use crate::engine::{
+    FORECAST_SLOT, LoadForecast, Observation, Policy, Priors, Reason, Report, Sample, Seconds, TimedRescale,
+};
 use crate::history::{Entry, Event, JobKey, Period};
-use crate::learn::{LOOKS_BACK, RENEW_EVERY, SLOT};
+use crate::learn::{LOOKS_BACK, RENEW_EVERY};
 use crate::past::{Layout, Measure, Note};
 
 /// Upkeep keeps a layout long enough for this.
@@ -73,7 +75,7 @@ impl Recorder {
                 self.job.coming_forecast = Some(receiver);
                 let zone = zone.clone();
                 tokio::spawn(async move {
-                    let period = Period { since: now() - LOOKS_BACK, until: now(), step: Some(SLOT) };
+                    let period = Period { since: now() - LOOKS_BACK, until: now(), step: Some(FORECAST_SLOT) };
                     // A server that is away would look like days without a pattern.
                     let traffic = store.traffic(&job, period).await.ok().filter(|found| found.missed.is_empty());
                     sender.send(traffic.map(|traffic| traffic.value.forecast(now(), &zone))).ok();

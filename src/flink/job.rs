@@ -19,6 +19,10 @@ pub(super) fn has_ended(state: &str) -> bool {
     matches!(state, "FINISHED" | "CANCELED" | "FAILED")
 }
 
+async fn overview(client: &Client) -> Result<JobList, Error> {
+    client.get(&["jobs", "overview"]).await.map_err(Error::of_a_route_that_must_exist)
+}
+
 #[derive(Clone, Debug)]
 pub struct Job {
     pub client: Client,
@@ -29,14 +33,14 @@ pub struct Job {
 impl Job {
     /// `wanted` is a name or an id. Without one, the cluster must run a single job.
     pub async fn find(client: &Client, wanted: Option<&str>) -> Result<Self, Error> {
-        let list: JobList = client.get(&["jobs", "overview"]).await.map_err(Error::of_a_route_that_must_exist)?;
+        let list = overview(client).await?;
         let entry = choose(&list.jobs, wanted)?;
         Ok(Self { client: client.clone(), id: entry.jid.clone(), name: entry.name.clone() })
     }
 
     /// Those that have not ended, each with the moment at which it was submitted.
     pub async fn all(client: &Client) -> Result<Vec<(Self, f64)>, Error> {
-        let list: JobList = client.get(&["jobs", "overview"]).await.map_err(Error::of_a_route_that_must_exist)?;
+        let list = overview(client).await?;
         let live = list.jobs.into_iter().filter(|job| !has_ended(&job.state));
         Ok(live.map(|job| (Self { client: client.clone(), id: job.jid, name: job.name }, job.start_time)).collect())
     }

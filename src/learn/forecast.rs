@@ -10,8 +10,6 @@ use jiff::tz::TimeZone;
 use crate::engine::{FAR_MORE, FORECAST_SLOT, LoadForecast, Moment, Outlook, Seconds, count, whole};
 use crate::past::Snapshot;
 
-/// Slots are numbered from the Unix epoch.
-pub const SLOT: Seconds = FORECAST_SLOT;
 const DAY: u32 = 144;
 const WEEK: u32 = 7 * DAY;
 /// How much of the past a forecast can use, and how often it should be made anew.
@@ -33,13 +31,14 @@ struct Mean {
     time: Seconds,
 }
 
+/// Slots are numbered from the Unix epoch.
 fn slot(moment: Seconds) -> u32 {
-    whole(moment / SLOT).clamp(6 * WEEK, u32::MAX - WEEK)
+    whole(moment / FORECAST_SLOT).clamp(6 * WEEK, u32::MAX - WEEK)
 }
 
 /// The number that a slot has by the zone's clocks, by which people's days go.
 fn local(slot: u32, zone: &TimeZone) -> u32 {
-    let length = whole(SLOT).cast_signed();
+    let length = whole(FORECAST_SLOT).cast_signed();
     let offset =
         Timestamp::from_second(i64::from(slot) * i64::from(length)).map_or(0, |at| zone.to_offset(at).seconds());
     slot.saturating_add_signed(offset / length)
@@ -70,7 +69,7 @@ impl Traffic {
     pub fn forecast(&self, now: Seconds, zone: &TimeZone) -> Result<Arc<dyn LoadForecast>, String> {
         let (now, mut sources, mut doubt) = (slot(now), BTreeMap::new(), Doubt::TooShort);
         for (source, series) in &self.0 {
-            let known = series.range(now - whole(LOOKS_BACK / SLOT)..now).filter(|(_, mean)| mean.time > 0.0);
+            let known = series.range(now - whole(LOOKS_BACK / FORECAST_SLOT)..now).filter(|(_, mean)| mean.time > 0.0);
             let rates = known.map(|(&slot, mean)| (local(slot, zone), (mean.records / mean.time).max(0.0))).collect();
             let tried = [Season::Week, Season::KindOfDay, Season::Day]
                 .map(|season| Pattern { rates: &rates, season, now: local(now, zone) }.if_it_held());
@@ -215,7 +214,8 @@ impl LoadForecast for Forecast {
             last_rise = if rate > 1.02 * last_rise.0 { (rate, away) } else { last_rise };
         }
         let soon = coming.iter().take(1 + LEAD as usize).copied().fold(0.0, f64::max);
-        let (lately, peak_in) = (past.iter().copied().fold(coming[0], f64::min), f64::from(last_rise.1) * SLOT);
+        let (lately, peak_in) =
+            (past.iter().copied().fold(coming[0], f64::min), f64::from(last_rise.1) * FORECAST_SLOT);
         Some(Outlook { lately, soon: (soon > 1.01 * coming[0]).then_some(soon), peak: peak.0, peak_in })
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::engine::{Floor, JobGraph, Moment, Policy, Room, Rule, Selector, Unit, per_vertex};
 
-/// None of these holds a rescale. `opens` is `None` for a floor that is in force.
+/// None of these holds a rescale.
 pub enum Misfit {
     /// An earlier rule takes every vertex that this one matches.
     Shadowed {
