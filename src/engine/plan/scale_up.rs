@@ -5,8 +5,8 @@ use crate::engine::{
     SLIGHT, Seconds, Shortfall, Sizing, Strategy, Wanted, Why, by_load, per_vertex, scarcity, wanted, with_catching_up,
 };
 
-/// The share of `catchUpWithin` by which a job may fall behind before it grows, when rescales are scarce.
-const MOST_RIDDEN_OUT: f64 = 0.25;
+/// As rescales get scarce, a job may fall behind by ever more before it grows: at most by this share of `catchUpWithin`.
+const MOST_RIDDEN_OUT: f64 = 1.0 / 3.0;
 
 pub struct Growth {
     pub sizes: Vec<u32>,
@@ -114,7 +114,7 @@ fn has_cost_a_restart(estimate: &Estimate, behind: Seconds, sizes: &[u32], polic
         // A witness that misses one sample is no reason to guess.
         return estimate.pressed_for.min(estimate.lag.unknown_for) >= policy.confirmation_time().max(restart);
     }
-    let share = scarcity(estimate, policy).clamp(SLIGHT, MOST_RIDDEN_OUT);
+    let share = (3.0 * scarcity(estimate, policy)).clamp(SLIGHT, MOST_RIDDEN_OUT);
     !estimate.is_mid_leap && behind >= restart.max(share * policy.catch_up_within)
 }
 
