@@ -14,6 +14,8 @@ mod facts;
 mod failed_tasks;
 mod failures;
 mod flame;
+#[cfg(test)]
+mod fuzz;
 mod hosts;
 mod job;
 mod legacy_sources;

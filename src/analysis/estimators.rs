@@ -26,7 +26,7 @@ async fn benchmark_estimators() {
     let estimators: [(&str, Estimator); 3] = [
         ("Plain", |_, next| plain(next)),
         ("Plain, times the median of its past errors", |past, next| {
-            plain(next) * median(past.iter().map(|one| actual(one) / plain(one)).collect())
+            plain(next) * median(past.iter().map(|one| actual(one) / plain(one)))
         }),
         ("Forest", |past, next| {
             Forests::train(past).downtime(&next.circumstances).map_or(plain(next), |one| one.value)

@@ -105,3 +105,31 @@ fn a_mistake_in_the_flags_is_refused_at_once_and_repeats_no_password() {
     }
     assert_eq!(broker.connections(), 0);
 }
+
+#[test]
+fn garbled_offsets_cause_no_panic_and_no_backlog_below_zero() {
+    /// The bytes of a reply of `Metadata` that name the broker. Garbled, they would send Weir to a port that is not ours.
+    const ADDRESS: usize = 32;
+    let run = |seed| {
+        let (flink, broker, mut random) =
+            (StandInBroker::job(), StandInBroker::start(), fastrand::Rng::with_seed(seed));
+        broker.alter(move |body| {
+            for _ in 0..random.u8(..3) {
+                let number = random.choice([i64::MAX, i64::MIN, -1, 0, 1 << 40]).unwrap().to_be_bytes();
+                let at = random.usize(ADDRESS..body.len() - number.len());
+                body[at..at + number.len()].copy_from_slice(&number);
+            }
+        });
+        let report = diagnose(&flink, &broker.address);
+        assert!(report["vertices"][0]["backlog"].as_f64().is_none_or(|backlog| backlog >= 0.0), "{seed}: {report}");
+        warning(&report).is_some()
+    };
+    let refused: Vec<bool> = thread::scope(|scope| {
+        let start = |seed| {
+            thread::Builder::new().name(format!("broker::garbled-{seed}")).spawn_scoped(scope, move || run(seed))
+        };
+        let runs: Vec<_> = (0..16).map(start).collect();
+        runs.into_iter().map(|one| one.unwrap().join().unwrap()).collect()
+    });
+    assert!(refused.contains(&true) && refused.contains(&false), "{refused:?}");
+}

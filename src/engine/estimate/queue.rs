@@ -33,7 +33,9 @@ impl Queue {
         }
         self.waiting = backlog.unwrap_or(self.waiting);
         let arrived = &mut self.arrived;
-        arrived.iter_mut().for_each(|(_, by_then)| *by_then = by_then.min(total));
+        for (_, by_then) in &mut *arrived {
+            *by_then = by_then.min(total);
+        }
         arrived.push((at, total));
         if arrived.len() > MOST_READINGS {
             let blur = |index: &usize| (arrived[index + 1].0 - arrived[index - 1].0) / (at - arrived[*index].0);

@@ -16,11 +16,14 @@ const TOPIC: &str = "eu.orders";
 const PARTITIONS: i32 = 100;
 const METADATA: u8 = 3;
 
+type Alter = Box<dyn FnMut(&mut [u8]) + Send>;
+
 #[derive(Default)]
 struct Shared {
     /// The port that it gives as the leader's.
     advertised: u16,
     is_hung: bool,
+    alter: Option<Alter>,
     connections: usize,
     requests: Vec<Vec<u8>>,
 }
@@ -76,6 +79,11 @@ impl StandInBroker {
         self.shared.lock().unwrap().is_hung = is_hung;
     }
 
+    /// `alter` gets the body of each reply.
+    pub fn alter(&self, alter: impl FnMut(&mut [u8]) + Send + 'static) {
+        self.shared.lock().unwrap().alter = Some(Box::new(alter));
+    }
+
     pub fn connections(&self) -> usize {
         self.shared.lock().unwrap().connections
     }
@@ -96,7 +104,9 @@ async fn serve(mut stream: TcpStream, shared: Arc<Mutex<Shared>>) -> io::Result<
             if shared.is_hung {
                 continue;
             }
-            let body = if request[1] == METADATA { metadata(&request, shared.advertised) } else { offsets(&request) };
+            let mut body =
+                if request[1] == METADATA { metadata(&request, shared.advertised) } else { offsets(&request) };
+            shared.alter.iter_mut().for_each(|alter| alter(&mut body));
             [&request[4..8], &int(0), &body].concat()
         };
         stream.write_all(&[int(reply.len().try_into().unwrap()), reply].concat()).await?;
