@@ -1,13 +1,17 @@
 //! Scaling ahead of a peak. Run with `--nocapture` to see the published figures.
 
 use std::f64::consts::TAU;
+use std::sync::Arc;
 
 use fastrand::Rng;
+use jiff::civil::Time;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 
 use super::*;
 use crate::engine::{Ship, whole};
 use crate::learn::Traffic;
-use crate::past::Past;
+use crate::past::{Measure, Named, Past, Snapshot};
 
 /// It triples between 08:00 and 08:30, and falls back between 17:00 and 19:00.
 fn office_hours(time: Seconds) -> f64 {
@@ -91,4 +95,25 @@ fn a_surge_that_it_did_not_foresee_is_met_as_ever() {
     let night = 4.0 * DAY + 22.0 * HOUR;
     let sim = run(move |time| if time < night { office_hours(time) } else { 5000.0 }, 5, true);
     assert!(sim.flink.sizes[1] >= 25 && sim.flink.backlog() < 5000.0, "{:?}", sim.flink.sizes);
+}
+
+#[test]
+fn a_peak_at_eight_is_foretold_by_the_zones_clocks_after_they_have_changed() {
+    // Berlin's clocks go forward on Sunday, 28 March 2027.
+    let (zone, monday) =
+        (TimeZone::get("Europe/Berlin").unwrap(), "2027-03-29T00:00:00Z".parse::<Timestamp>().unwrap());
+    let source = Arc::new(Named { name: "orders".into(), id: "orders".into() });
+    let (mut traffic, now) = (Traffic::default(), monday + SignedDuration::from_mins(5 * 60 + 40));
+    let seconds = |at: Timestamp| at.as_duration().as_secs_f64();
+    for at in (0..6 * 144).map(|slots| now - SignedDuration::from_mins(10 * slots)) {
+        let time_of_day =
+            (at - SignedDuration::from_mins(5)).to_zoned(zone.clone()).time().duration_since(Time::midnight());
+        let arrivals_per_second = Some(office_hours(time_of_day.as_secs_f64()));
+        let measure = Measure { span_seconds: 600.0, arrivals_per_second, ..Measure::default() };
+        traffic.add(&Snapshot { at: seconds(at), vertices: vec![(Arc::clone(&source), measure)] });
+    }
+    let in_an_hour =
+        |zone: &TimeZone| Some(traffic.forecast(seconds(now), zone).ok()?.coming("orders", Moment(seconds(now)))?[5]);
+    assert!(in_an_hour(&zone).is_some_and(|rate| rate > 2900.0), "{:?}", in_an_hour(&zone));
+    assert!(in_an_hour(&TimeZone::UTC).is_none_or(|rate| rate < 2500.0), "{:?}", in_an_hour(&TimeZone::UTC));
 }
