@@ -24,7 +24,11 @@ pub fn start_weir(bed: &Bed, values: &Value) -> Process {
     let (namespace, mut all) = (bed.namespace(), json!({"replicas": 0}));
     all.as_object_mut().unwrap().extend(values.as_object().unwrap().clone());
     namespace.helm(&["install"], &all);
-    let in_pod = namespace.weir_command();
+    start_weir_again(bed)
+}
+
+pub fn start_weir_again(bed: &Bed) -> Process {
+    let in_pod = bed.namespace().weir_command();
     let arguments = in_pod.get_args().filter_map(|one| one.to_str()).filter(|one| !one.starts_with("--listen=127."));
     let mut command = Weir::command(&[]);
     // Beside the cluster, the release's own Service has that port.

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod apache_operator;
+mod faults;
 mod image;
 mod jobs;
 mod late;

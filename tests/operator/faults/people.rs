@@ -57,5 +57,6 @@ fn the_resource_is_deleted_while_a_request_is_on_its_way_and_made_again() {
     rig.job.wait_for("the rescale", SOON, |now| now.restarts > 0);
     holds_for("the job to stay as it is", secs(15), || rig.job.status().restarts == 1);
     rig.autoscaler = rig.namespace.autoscaler("orders", &spec(&rig.proxy, &rig.job));
+    rig.autoscaler.wait_for_event("StartingAfresh");
     rig.assert_recovers_with(1);
 }

@@ -1,9 +1,9 @@
-//! A process dies or freezes: Weir, the API server, a TaskManager or the JobManager.
+//! A process dies or freezes: Weir, the API server, a broker, a TaskManager or the JobManager.
 
 use serde_json::json;
-use test_support::{Cluster, Fault, KubeApi, Version, holds_for, secs, wait_until};
+use test_support::{Cluster, Fault, Kafka, KubeApi, Version, holds_for, secs, wait_until};
 
-use super::rig::{Rig, SURGE, orders};
+use super::rig::{Rig, SURGE, kafka, orders, orders_on};
 use crate::install::{Namespace, SOON, assert_contains, flink, kube};
 
 #[test]
@@ -27,7 +27,7 @@ fn weir_is_killed_as_its_request_arrives() {
 #[test]
 #[ignore = "long suite"]
 fn weir_is_killed_before_its_verdict_and_again_as_it_undoes_a_futile_rescale() {
-    let mut description = orders("kill-after");
+    let mut description = orders_on(kafka(), "kill-after");
     description["vertices"][1]["sharedLimit"] = json!(100);
     let mut rig = Rig::of(Namespace::with_weir("kill-after", &json!({})), flink().submit(&description));
     rig.surge_until_applied();
@@ -69,7 +69,7 @@ fn the_api_server_is_down_before_the_intent_and_again_after_it() {
     let namespace = Namespace::create(&kube, "api-down");
     namespace.helm(&["install"], &json!({"allowHosts": ["127.0.0.1"]}));
     kube.kubectl(&["wait", "--for", "condition=Established", "crd", "--all"]).success();
-    let mut rig = Rig::of(namespace, flink().submit(&orders("api-down")));
+    let mut rig = Rig::of(namespace, flink().submit(&orders_on(kafka(), "api-down")));
 
     rig.proxy.await_put(Fault::Hold, None);
     kube.while_down(|| {
@@ -91,7 +91,8 @@ fn a_task_manager_is_killed_before_the_verdict() {
     let cluster = Cluster::new(Version::V1_20).quick().set("heartbeat.interval", "2000").for_named_task_managers(16);
     let flink = cluster.start();
     let [doomed, _survivor] = ["doomed", "survivor"].map(|name| flink.add_named_task_manager(name));
-    let mut rig = Rig::of(Namespace::with_weir("tm-killed", &json!({})), flink.submit(&orders("tm-killed")));
+    let mut rig =
+        Rig::of(Namespace::with_weir("tm-killed", &json!({})), flink.submit(&orders_on(kafka(), "tm-killed")));
     rig.surge_until_applied();
     drop(doomed);
     rig.job.wait_for("the failover", SOON, |now| now.restarts > 1);
@@ -118,4 +119,20 @@ fn the_job_manager_is_killed_before_the_verdict_and_restarted() {
     rig.autoscaler.wait_for_state("KeepingUp");
     rig.assert_recovers_with(1);
     assert_eq!(rig.job.requested("enrich"), sizes);
+}
+
+#[test]
+#[ignore = "long suite"]
+fn the_broker_hangs_from_the_request_on() {
+    let kafka = Kafka::start();
+    let job = flink().submit(&orders_on(&kafka, "broker-hangs"));
+    let mut rig = Rig::of(Namespace::with_weir("broker-hangs", &json!({})), job);
+    rig.name_the_broker(&kafka);
+    rig.surge_into(Fault::Hold, None);
+    kafka.while_it_hangs(|| {
+        rig.proxy.release();
+        rig.autoscaler.wait_for("the warning", |status| status["conditions"].to_string().contains("did not answer"));
+        holds_for("the job to stay as it is without input", secs(25), || rig.proxy.rescales() == 1);
+    });
+    rig.assert_recovers_with(1);
 }

@@ -1,7 +1,9 @@
 //! A job that keeps up, Weir in charge of it through a proxy, and what must hold after any fault.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
-use test_support::{Fault, Job, Process, Proxy, holds_for, secs, wait_until};
+use test_support::{Fault, Job, Kafka, Process, Proxy, holds_for, secs, wait_until};
 
 use crate::install::{Autoscaler, Namespace, SOON, condition, entry, flink};
 
@@ -17,6 +19,19 @@ pub fn orders(name: &str) -> Value {
     ]})
 }
 
+pub fn kafka() -> &'static Kafka {
+    static SHARED: LazyLock<Kafka> = LazyLock::new(Kafka::start);
+    &SHARED
+}
+
+/// The same job, reading a topic of its name on the consumer's defaults.
+pub fn orders_on(kafka: &Kafka, name: &str) -> Value {
+    let mut description = orders(name);
+    description["vertices"][0]["source"] =
+        json!({"type": "KAFKA", "broker": kafka.address, "topics": {name: vec![1; 6]}, "load": [[0, CALM]]});
+    description
+}
+
 pub struct Rig<'a> {
     pub weir: Process,
     pub autoscaler: Autoscaler<'a>,
@@ -27,7 +42,7 @@ pub struct Rig<'a> {
 
 impl<'a> Rig<'a> {
     pub fn start(name: &'a str) -> Self {
-        Self::of(Namespace::with_weir(name, &json!({})), flink().submit(&orders(name)))
+        Self::of(Namespace::with_weir(name, &json!({})), flink().submit(&orders_on(kafka(), name)))
     }
 
     pub fn of(namespace: Namespace<'a>, job: Job) -> Self {
@@ -36,6 +51,11 @@ impl<'a> Rig<'a> {
         let rig = Self { weir: namespace.start_weir(), autoscaler, namespace, proxy, job };
         rig.autoscaler.wait_for_state("KeepingUp");
         rig
+    }
+
+    /// From now on Weir asks this broker for the backlog.
+    pub fn name_the_broker(&self, kafka: &Kafka) {
+        self.autoscaler.change(&json!({"target": {"kafka": {"bootstrapServers": kafka.address}}}));
     }
 
     /// Raises the load, and returns once Weir's request has met `fault`. All later ones meet `afterwards`.

@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde_json::json;
 use test_support::{Fault, Process, holds_for, secs};
 
-use super::rig::{CALM, Rig, SURGE};
+use super::rig::{CALM, Rig, SURGE, kafka};
 
 const FAULTS: [Fault; 7] = [
     Fault::LoseReply,
@@ -27,6 +27,7 @@ fn memory(process: &Process) -> u64 {
 #[ignore = "long suite"]
 fn an_hour_of_rescales_and_faults_leaves_memory_flat() {
     let mut rig = Rig::start("soak");
+    rig.name_the_broker(kafka());
     rig.autoscaler.change(&json!({"scaleDown": {"after": "30s"}, "maxRescalesPerDay": 1000}));
     let (start, mut readings) = (Instant::now(), Vec::new());
     for fault in FAULTS.into_iter().cycle().take_while(|_| start.elapsed() < secs(3600)) {

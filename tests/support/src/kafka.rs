@@ -2,14 +2,15 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
-use super::{Authority, Process, scratch};
+use super::{Authority, Process, run, scratch};
 
 pub struct Kafka {
     /// `HOST:PORT`.
     pub address: String,
     dir: PathBuf,
-    _launcher: Process,
+    launcher: Process,
 }
 
 impl Kafka {
@@ -28,12 +29,22 @@ impl Kafka {
     fn with(options: &[String]) -> Self {
         let dir = scratch("kafka");
         let (launcher, address) = Process::launch("kafka", &dir, options);
-        Self { address, dir, _launcher: launcher }
+        Self { address, dir, launcher }
     }
 
     /// The `HOST:PORT` for `SSL`, `SASL_PLAINTEXT` or `SASL_SSL`.
     pub fn listener(&self, protocol: &str) -> String {
         fs::read_to_string(self.dir.join(protocol)).unwrap().trim().to_owned()
+    }
+
+    /// The broker's process is stopped meanwhile, so it accepts connections and answers nothing.
+    pub fn while_it_hangs(&self, meanwhile: impl FnOnce()) {
+        let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.launcher.id())).unwrap();
+        let signal =
+            |name: &str| run(Command::new("bash").args(["-c", &format!("kill -{name} {children}")]), "").success();
+        signal("STOP");
+        meanwhile();
+        signal("CONT");
     }
 
     /// Kafka creates the topic of the groups' offsets when a client first looks for a group.
