@@ -69,6 +69,15 @@ fn a_replay_from_prometheus_agrees_with_one_from_weirs_history_through_a_restart
         }
         assert_eq!(scraped["recorded"]["rescales"], 2, "{scraped:#}");
         assert_contains(&replay(&["--prometheus", &prometheus.url, "-o", "html"]).success(), "Subtasks");
+        let with_graph = replay(&["--prometheus", &prometheus.url, "--url", &flink.url, "-o", "json"]).success();
+        assert_eq!(reasons(&serde_json::from_str(&with_graph).unwrap()), json!(["ScalingUp"]), "{with_graph}");
         assert_contains(&replay(&["--prometheus", &prometheus.url, "--job", "ordres"]).failure(), "it has orders");
+
+        let is_of_the_peak = |more: &[&str]| {
+            let scan = ["scan", "--url", &flink.url, "--prometheus", &prometheus.url, "--since", &since, "-o", "json"];
+            let found: Value = serde_json::from_str(&Weir::run(&[&scan, more].concat()).success()).unwrap();
+            found["jobs"][0]["needIsOfThePeak"] == true
+        };
+        assert!(is_of_the_peak(&[]) && !is_of_the_peak(&["--prometheus-label", "namespace=elsewhere"]));
     });
 }
