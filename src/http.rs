@@ -45,7 +45,8 @@ pub fn builder(route: Route) -> reqwest::ClientBuilder {
     let agent = concat!("weir/", env!("CARGO_PKG_VERSION"));
     let builder = reqwest::Client::builder().user_agent(agent).redirect(redirect::Policy::none());
     let builder = if route == Route::Direct { builder.no_proxy() } else { builder };
-    builder.timeout(TIME_LIMIT).pool_max_idle_per_host(1)
+    // An open connection holds some 35 kB of buffers, a quarter of all that a job takes, so it lasts for one sample.
+    builder.timeout(TIME_LIMIT).pool_max_idle_per_host(1).pool_idle_timeout(Duration::from_secs(1))
 }
 
 /// Why a request failed, without its URL.
