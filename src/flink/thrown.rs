@@ -24,16 +24,17 @@ static THROWN: LazyLock<Regex> = LazyLock::new(|| {
 });
 static FRAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\tat (?:\S*/)?([A-Za-z0-9_$.<>]+)\("));
 
-/// Each known form of credential, and what of it may stay.
+/// Each known form of credential, and what of it may stay. Tokens are ASCII, and `\w`, which is all of Unicode's letters,
+/// would make these patterns take megabytes.
 static CREDENTIALS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
     let named = concat!(
         r"(?i)((?:pass(?:word|wd|phrase)|pwd|secret|token|credential|authorization|bearer|signature|jaas|cookie",
-        r#"|(?:api|access|account|private|shared|license)[-_. ]?key)[\w.-]*[\\"']*(?:\s+is)?[\s:=]+)"#,
+        r#"|(?:api|access|account|private|shared|license)[-_. ]?key)[[:word:].-]*[\\"']*(?:\s+is)?[\s:=]+)"#,
         r#"(?:(?:basic|bearer|digest)\s+)?(?:\\?"[^"]*"?|'[^']*'?|\S+)"#,
     );
     let self_evident = concat!(
-        r"-----BEGIN .*|\beyJ[\w-]+\.[\w.-]+|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{30,}",
-        r"|\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[sr]k_(?:live|test)_|sk-)[\w-]{10,}",
+        r"-----BEGIN .*|\beyJ[[:word:]-]+\.[[:word:].-]+|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[[:word:]-]{30,}",
+        r"|\b(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[sr]k_(?:live|test)_|sk-)[[:word:]-]{10,}",
     );
     [
         // A URL's login, path and query can each be one.
