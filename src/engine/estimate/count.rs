@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use crate::engine::{
-    Backlog, Gauges, Look, Offsets, READINGS, Reading, Seconds, Witness, begun, count, of_all_partitions,
+    A_FEW_SAMPLES, Backlog, Gauges, Look, Offsets, READINGS, Reading, Seconds, Witness, begun, count, of_all_partitions,
 };
 
 /// The share of the partitions that counts as all of them, as a few may be empty.
@@ -21,7 +21,7 @@ pub struct Counted {
     pub backlog: Backlog,
     /// It was renewed within this interval. Otherwise its growth is a mean since the last renewal, or unknown.
     pub is_fresh: bool,
-    /// How long the readers take to get through their partitions, if that is known.
+    /// How long the readers take to get through their partitions, where they do so often.
     pub round: Option<Seconds>,
 }
 
@@ -61,10 +61,10 @@ impl Rounds {
         }
     }
 
-    /// `None` until there have been two.
-    fn each_takes(&self) -> Option<Seconds> {
+    /// `None` until there have been two, and if they take more than a few samples of this span.
+    fn each_takes(&self, span: Seconds) -> Option<Seconds> {
         let took = self.last_took.max(self.present.as_ref().map_or(0.0, |(_, time)| *time));
-        (self.done >= 2.0).then_some(took)
+        (self.done >= 2.0 && took < A_FEW_SAMPLES + span / 2.0).then_some(took)
     }
 }
 
@@ -79,7 +79,7 @@ impl Count {
         if counted > look.read * self.rounds.last_took.max(*span) {
             self.rounds.record(look.gauges);
         }
-        let round = self.rounds.each_takes();
+        let round = self.rounds.each_takes(*span);
         // Until a run has read a record, its count is 0, or is the last run's.
         let had_read = before.source.records > Some(0.0) || after.source.records == before.source.records;
         let growth = before.source.backlog.filter(|_| had_read).map(|old| (counted - old) / span);

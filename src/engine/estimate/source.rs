@@ -1,9 +1,8 @@
 //! One source's estimator. It alone knows the witnesses of a backlog and their faults, and picks the best in each sample.
 
 use crate::engine::{
-    A_FEW_SAMPLES, Arrivals, Backlog, CLEARLY_MORE, Count, Counted, EventTime, Gauges, Intake, LATELY, LONG_MEMORY,
-    Level, Look, Measured, Measurement, Moment, Queue, SIZEABLE, SLIGHT, Sample, SourceLag, VertexSample, Witness,
-    operators,
+    Arrivals, Backlog, CLEARLY_MORE, Count, Counted, EventTime, Gauges, Intake, LATELY, LONG_MEMORY, Level, Look,
+    Measured, Measurement, Moment, Queue, SIZEABLE, SLIGHT, Sample, SourceLag, VertexSample, Witness, operators,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -64,8 +63,7 @@ impl SourceEstimator {
         // A count that is often renewed sees it, and has the say once they claim too much, or if the load is given to bursts.
         let has_paused = self.queue.paused_at.is_some_and(|at| job.ended - at < LONG_MEMORY);
         let overrules = |(counted, timed): (Counted, Backlog)| {
-            let is_lively = counted.round.is_some_and(|round| round <= A_FEW_SAMPLES + job.span / 2.0);
-            counted.at_most(read).is_some_and(|most| timed.at_least > most || (has_paused && is_lively))
+            counted.at_most(read).is_some_and(|most| timed.at_least > most || has_paused)
         };
         self.is_burst = is_pressed && (self.is_burst || counted.zip(timed).is_some_and(overrules));
         let estimated = match (counted.map(|counted| counted.backlog), timed) {

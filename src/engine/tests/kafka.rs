@@ -108,7 +108,16 @@ fn estimates_of(job: fn(u64) -> Sim) -> Vec<f64> {
 
 #[test]
 fn the_backlog_of_a_job_that_has_fallen_behind_for_90_seconds_is_known_within_a_quarter() {
-    let offset: [Case; 2] = [
+    let others: [Case; 3] = [
+        ("rounds of fetches that grow to a minute", |seed| {
+            let source = Stage {
+                capacity: 1e4,
+                partitions: Some(6),
+                kafka: Some(Kafka { fetch_records: 1000.0, ..even(6) }),
+                ..stepping(50.0, SURGE, 300.0)
+            };
+            Sim::brisk(Shape::chain([source, Stage::new("work", 1, 100.0)]), seed)
+        }),
         ("timestamps that are an hour old", |seed| {
             job(Kafka { timestamp: Some(Rc::new(|time| time - HOUR)), ..even(12) }, 1, surge(120.0, 720.0), seed)
         }),
@@ -116,7 +125,7 @@ fn the_backlog_of_a_job_that_has_fallen_behind_for_90_seconds_is_known_within_a_
             job(Kafka { timestamp: Some(Rc::new(|time| time + 40.0)), ..even(12) }, 1, surge(120.0, 720.0), seed)
         }),
     ];
-    for (name, job) in SURGES.into_iter().chain(offset) {
+    for (name, job) in SURGES.into_iter().chain(others) {
         assert_all_within(name, estimates_of(job), 0.75..=1.25);
     }
 }
