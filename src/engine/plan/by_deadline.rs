@@ -1,9 +1,9 @@
 //! When to grow a job that has a `maxLag`: as late as the bound allows, and then once.
 
 use crate::engine::{
-    ABOUT_THE_SAME, CLEARLY_MORE, Deadline, Estimate, Ground, Grown, Growth, LATELY, LONG_MEMORY, Limits, Load,
-    Measurement, Motive, Policy, Purpose, SIZED_TO_BE_BUSY, SLIGHT, Seconds, Sizing, Standing, Strategy, Why, by_load,
-    wanted, with_catching_up,
+    ABOUT_THE_SAME, CLEARLY_MORE, Deadline, Estimate, Ground, Grown, Growth, LONG_MEMORY, Limits, Load, Measurement,
+    Motive, Policy, Purpose, SIZED_TO_BE_BUSY, SLIGHT, Seconds, Sizing, Standing, Strategy, Why, by_load, wanted,
+    with_catching_up,
 };
 
 /// Two scale-ups within this time are for one climb of the load.
@@ -30,7 +30,6 @@ pub fn growth_by_deadline(
             |pause: Seconds| estimate.since_growth.is_some_and(|since| since < pause) && wait_grows > SLIGHT;
         since_pause.is_some_and(|pause| pause < LONG_MEMORY && !has_gone_on(pause))
     };
-    let has_outgrown_a_scale_up = |since: Seconds| since < RAMP && since > estimate.pressed_for + LATELY;
     let mut present = estimate.usual.coming.clone();
     for source in job.live_sources() {
         let standing = deadline.sources[source];
@@ -47,9 +46,12 @@ pub fn growth_by_deadline(
         }
     }
     // A job that has to grow again so soon is on a ramp, and without a forecast there is no telling where that ends.
+    // A second step within `maxLag` is still for the same rise.
     let (load, utilization) = match ahead(&present) {
         Some(load) => (load, SIZED_TO_BE_BUSY),
-        None if estimate.since_growth.is_some_and(has_outgrown_a_scale_up) && !job.live_sources().any(is_burst) => {
+        None if estimate.since_growth.is_some_and(|since| (deadline.max_lag..RAMP).contains(&since))
+            && !job.live_sources().any(is_burst) =>
+        {
             (present.clone(), SIZED_TO_BE_BUSY / CLEARLY_MORE)
         }
         None => (present.clone(), SIZED_TO_BE_BUSY),
