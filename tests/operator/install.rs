@@ -7,8 +7,9 @@ pub use test_support::namespace::*;
 use test_support::{Cluster, Flink, Job, Version};
 
 pub fn flink() -> &'static Flink {
+    // Weir keeps the slots of each job that a test has just stopped, in case it is being redeployed.
     static SHARED: LazyLock<Flink> =
-        LazyLock::new(|| Cluster::new(Version::V1_20).quick().task_managers(1, 160).start());
+        LazyLock::new(|| Cluster::new(Version::V1_20).quick().task_managers(1, 400).start());
     &SHARED
 }
 

@@ -11,11 +11,11 @@ fn the_job_is_rescaled_by_hand() {
     let mut rig = Rig::start("by-hand");
     rig.surge_into(Fault::LoseReply, Some(Fault::Unavailable));
     rig.job.wait_for("the rescale", SOON, |now| now.restarts > 0);
-    rig.job.request(&[("enrich", 11), ("store", 6)]);
+    rig.job.request(&[("enrich", 19), ("store", 9)]);
     rig.proxy.set(None);
-    assert_contains(&rig.autoscaler.wait_for_event("ChangeAdopted"), "11");
+    assert_contains(&rig.autoscaler.wait_for_event("ChangeAdopted"), "19");
     rig.assert_recovers_with(1);
-    assert_eq!(rig.job.status().parallelism["enrich"], 11);
+    assert_eq!(rig.job.status().parallelism["enrich"], 19);
 }
 
 #[test]
