@@ -73,10 +73,7 @@ impl Deadline {
                 wait: if is_behind { queue.longest_wait(backlog, read) + late } else { 0.0 },
                 wait_grows: if is_behind { now.arrivals() / read - 1.0 } else { 0.0 },
                 mean: queue.mean(max_lag),
-                level: queue
-                    .mean(lately)
-                    .min(queue.mean(max_lag))
-                    .max(queue.least_rate(lately, max_lag - rescale_takes) * ABOUT_THE_SAME),
+                level: queue.mean(lately).max(queue.least_rate(lately, max_lag - rescale_takes) * ABOUT_THE_SAME),
                 most: FAR_MORE * queue.mean(age.max(job.span)),
                 since_pause: queue.paused_at.map(|at| job.ended - at),
                 pace: (age < max_lag).then(|| queue.pace(backlog, allowed - late, TWO_SAMPLES)),
