@@ -101,7 +101,8 @@ impl SourceEstimator {
             _ if service.is_some() => by_timestamps,
             records if !now.stands(0.0) || (!is_pressed && records < SIZEABLE) => Some(0.0),
             records => {
-                let level = self.arrivals.current(LATELY);
+                // What came before Weir watched is dated by the arrivals since, which a fall of the load must not stretch.
+                let level = self.arrivals.current(LATELY).max(self.queue.mean(f64::INFINITY));
                 let by_count = || self.queue.age(records).or((level > 0.0).then(|| records / level));
                 // Where the backlog was worked out from an age and a rate, dividing gives that age back.
                 let fitted =

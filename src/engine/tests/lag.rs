@@ -218,3 +218,14 @@ fn a_backlog_in_bytes_counts_only_where_the_source_writes_what_it_reads() {
         assert_eq!(lag.is_some_and(|lag| (190.0..210.0).contains(&lag)), is_known, "{name}: {lag:?}");
     }
 }
+
+#[test]
+fn a_fall_of_the_load_does_not_age_a_backlog_from_before_weir_watched() {
+    let mut sim = Sim::new(simple(stepping(1000.0, 3.0 * MINUTE, 100.0), 2), 1);
+    sim.flink.set_backlog(0, 100_000.0);
+    sim.policy.mode = crate::engine::Mode::Recommend;
+    // The oldest record came 100 s before the start, and 200 records a second have been read since.
+    let truth = 4.0 * MINUTE + (100_000.0 - 200.0 * 4.0 * MINUTE) / 1000.0;
+    let lag = sim.run(4.0 * MINUTE).report().assessment.as_ref().unwrap().lag_seconds.unwrap();
+    assert!((0.8..1.2).contains(&(lag / truth)), "{lag} for {truth}");
+}
