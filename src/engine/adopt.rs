@@ -163,7 +163,7 @@ pub enum Drift {
 }
 
 /// Looks for sizes that Weir did not ask for, unless a rescale is under way.
-pub fn follow_sizes(memory: &mut Memory, observation: &Observation) -> Drift {
+pub fn follow_sizes(memory: &mut Memory, observation: &Observation, policy: &Policy) -> Drift {
     let (Ok(sample), None) = (&observation.sample, &memory.intent) else { return Drift::None };
     let changes: Changes = (sample.graph.vertices())
         .filter_map(|vertex| {
@@ -189,7 +189,8 @@ pub fn follow_sizes(memory: &mut Memory, observation: &Observation) -> Drift {
         // Whoever chose that size may know better, unless the job failed there.
         known.curve.forget(|point| !matches!(point.showed, Showed::Carried | Showed::Failed { .. }));
     }
-    if is_reversal {
+    // Whoever pauses Weir and resizes the job is its owner, and no rival.
+    if is_reversal && !policy.paused {
         memory.reversals.retain(|&at| sample.at - at < DAY);
         memory.reversals.push(sample.at.floor());
     }

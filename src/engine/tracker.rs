@@ -173,7 +173,7 @@ impl Tracker {
     pub fn decide(&self, inputs: Inputs, memory: &Memory) -> Decision {
         let Inputs { observation, policy, environment, now } = inputs;
         let mut memory = memory.clone();
-        let drift = adopt::follow_sizes(&mut memory, observation);
+        let drift = adopt::follow_sizes(&mut memory, observation, policy);
         let mut workings = self.work_out(inputs, &memory);
         let command = environment.approve_with.as_deref().filter(|_| policy.mode == Mode::Recommend);
         let (mut events, ignored) =

@@ -170,3 +170,14 @@ fn a_job_whose_subtasks_cannot_be_read_is_grown_and_not_shrunk() {
         assert_eq!(sim.report().finding.reason == Reason::DetailsMissing, !is_rescaled);
     }
 }
+
+#[test]
+fn an_owner_who_pauses_weir_and_undoes_its_rescales_is_no_rival() {
+    let mut sim = Sim::new(simple(steady(600.0), 4), 1);
+    for rescales in 1..=3 {
+        sim.until_sent(rescales).run(3.0 * MINUTE).policy.paused = true;
+        sim.flink.ask_for(&[1, 4]);
+        sim.run(2.0 * MINUTE).policy.paused = false;
+    }
+    assert!(sim.weir.memory.reversals.is_empty() && !sim.reasons.contains(&Reason::OtherAutoscaler));
+}
