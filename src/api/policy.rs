@@ -18,6 +18,11 @@ pub(crate) const APPROVE: &str = "weir.dev/approve";
 pub(super) const ANNOTATIONS: [&str; 4] = [PAUSED, RESET, APPROVE, RELEASE];
 
 impl FlinkAutoscaler {
+    /// Whoever writes "True" or "yes" means to pause.
+    pub fn is_paused(&self) -> bool {
+        self.annotations().get(PAUSED).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
+    }
+
     /// What is in force at `now`.
     pub(crate) fn policy(&self, now: Timestamp) -> Result<Policy, SpecError> {
         let (policy, mistakes) = self.policy_and_mistakes(now)?;
@@ -71,9 +76,7 @@ impl FlinkAutoscaler {
             floors: timetable.floors_at(now),
             coming_floors: timetable.floors_after(now),
             frozen_until: timetable.frozen_until(now).map(moment),
-            // Whoever writes "True" or "yes" means to pause.
-            paused: self.annotations().get(PAUSED).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
-                || unknown_annotation.is_some(),
+            paused: self.is_paused() || unknown_annotation.is_some(),
             is_released: self.annotations().get(RELEASE).is_some_and(|value| value.eq_ignore_ascii_case("true")),
             unknown_annotation,
             mistake: mistakes.0.first().map(ToString::to_string),

@@ -17,7 +17,7 @@ pub struct FlinkAutoscalerStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: Option<i64>,
 
-    /// The mode that is in force: the resource's own, or else the installer's default.
+    /// The mode that is in force: the resource's own, or else the installer's default. It is `Paused` during a pause.
     pub mode: Option<String>,
 
     /// Each field of the spec that a limit of Weir's installer has lowered.
@@ -29,7 +29,7 @@ pub struct FlinkAutoscalerStatus {
     /// `Ready`: Weir can see the job. `Bottleneck`: a vertex holds the job back. `Rescaling`: a rescale is under way.
     /// `Degraded`: something needs a person's attention. `SizesInSpec`, for a resource of Apache's operator: the next
     /// deploy would not shrink the job. `WithinMaxLag`, with `maxLag`: the job is within that bound, and is not about to
-    /// pass it.
+    /// pass it. `ReadyForAuto`, in Recommend mode: nothing would hold a rescale in Auto mode.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
 
@@ -43,7 +43,7 @@ pub struct FlinkAutoscalerStatus {
     /// of a quarter or more. Absent if Weir cannot tell.
     pub lag_seconds: Option<i64>,
 
-    /// The same for a table, such as `4min`.
+    /// `lagSeconds` for a table, such as `4min`.
     pub lag: Option<String>,
 
     /// The vertices that hold the job back, at most 50.

@@ -27,6 +27,8 @@ pub struct Report {
     pub max_lag: Option<Seconds>,
     /// Those that the events tell of.
     pub new_restarts: Option<(RestartKind, u32)>,
+    /// In Recommend mode, for a job that is measured: all that would hold a rescale in Auto mode.
+    pub holds_in_auto: Option<Vec<Finding>>,
     /// What is wrong with the job itself, besides its bottlenecks.
     pub found: Vec<JobProblem>,
     /// The problems that further samples must confirm or rule out.
@@ -61,6 +63,7 @@ impl Report {
             last_rescale: None,
             plan: None,
             max_lag: None,
+            holds_in_auto: None,
             new_restarts: None,
             found: Vec::new(),
             undecided: Vec::new(),

@@ -1,14 +1,16 @@
 //! One job's way through the stages. A sample changes their state once; deciding on it is pure, and may be repeated.
 
 use super::adopt::Drift;
+use itertools::Itertools;
+
 use super::{
     Action, Assessment, Checkup, Decision, Diagnosis, Direction, Doubts, Environment, Estimate, Examination, Facts,
-    Finding, Gate, Intent, JobProblem, Judgement, LastRescale, Limits, Measurement, Memory, Meter, Mode, Model, Moment,
-    Motive, News, NoForecast, Observation, Order, Plan, PodTime, Policy, Proposed, Reads, Reason, Report, Requests,
-    RestartCost, RestartKind, Restarts, Room, Safety, Sample, Seconds, Sightings, Signs, Sizing, Stopwatch, Submission,
-    Trends, Unmeasured, Verdict, Workings, act, adopt, against_max_lag, approval, checkpoint_in_doubt, count_restart,
-    doubts, exact_backlog, examine, follow, judge, lasting_sizes, left_alone, measure_downtime, misfits, neighbours,
-    ordered, problems, restarts, saving, slot_claim, subtasks_due,
+    Finding, Gate, Hold, Intent, JobProblem, Judgement, LastRescale, Limits, Measurement, Memory, Meter, Mode, Model,
+    Moment, Motive, News, NoForecast, Observation, Order, Plan, PodTime, Policy, Proposed, Reads, Reason, Report,
+    Requests, RestartCost, RestartKind, Restarts, Room, Safety, Sample, Seconds, Sightings, Signs, Sizing, Stopwatch,
+    Submission, Trends, Unmeasured, Verdict, Workings, act, adopt, against_max_lag, approval, checkpoint_in_doubt,
+    count_restart, doubts, exact_backlog, examine, follow, judge, lasting_sizes, left_alone, measure_downtime, misfits,
+    neighbours, ordered, problems, restarts, saving, slot_claim, subtasks_due,
 };
 
 /// Stored costs are rewritten at most this often.
@@ -249,7 +251,9 @@ impl Tracker {
         });
         warnings.extend(ignored);
         let plan = kept.offer.as_ref().zip(command).map(|(offer, command)| Proposed::of(offer, command));
+        let holds = || gate.holds_in_auto().iter().map(Hold::finding).unique_by(|why| why.reason as usize).collect();
         let mut report = Report {
+            holds_in_auto: (command.is_some() && workings.is_ok()).then(holds),
             assessment,
             warnings,
             events,

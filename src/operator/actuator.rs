@@ -26,7 +26,6 @@ pub struct Actuator<'a> {
     /// Another release of Weir that serves the job too.
     pub other_release: Option<Finding>,
     /// It may act in this step, though the mode is Recommend.
-    pub is_approved: bool,
     pub task_managers: &'a mut TaskManagers,
     pub may_hold_rescale_budget: &'a mut bool,
 }
@@ -64,7 +63,7 @@ impl control::Actuator for Actuator<'_> {
             None => None,
         };
         environment.rival.clone_from(&self.other_release);
-        if (spec.mode == Mode::Auto || self.is_approved) && environment.rival.is_none() {
+        if environment.rival.is_none() {
             environment.rival = rivals::find(context, key, &spec.target, managed).await;
         }
     }

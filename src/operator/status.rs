@@ -22,6 +22,7 @@ pub const BOTTLENECK: &str = "Bottleneck";
 pub const RESCALING: &str = "Rescaling";
 pub const DEGRADED: &str = "Degraded";
 pub const WITHIN_MAX_LAG: &str = "WithinMaxLag";
+pub const READY_FOR_AUTO: &str = "ReadyForAuto";
 pub const SIZES_IN_SPEC: &str = "SizesInSpec";
 
 const MOST_VERTICES: usize = 50;
@@ -87,7 +88,7 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
         }
     };
 
-    let ready = if report.assessment.is_some() || finding.reason == Reason::Measuring {
+    let ready = if report.assessment.is_some() || matches!(finding.reason, Reason::Measuring | Reason::Verifying) {
         new(READY, Some(true), &"Watching", "Weir can see the job")
     } else {
         new(READY, Some(false), &finding.reason, &finding.message)
@@ -125,15 +126,28 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
         }
         None => standing(WITHIN_MAX_LAG).filter(|_| report.assessment.is_none()),
     };
+    let holds = report.holds_in_auto.as_deref();
+    let ready_for_auto = match holds {
+        Some([]) => Some(new(READY_FOR_AUTO, Some(true), &"AsExpected", "nothing would hold a rescale in Auto mode")),
+        Some(all @ [first, ..]) => Some(new(READY_FOR_AUTO, Some(false), &first.reason, &in_words(all))),
+        None => standing(READY_FOR_AUTO).filter(|_| report.assessment.is_none()),
+    };
     let rescaling = new(RESCALING, Some(outcome.is_rescaling), &finding.reason, &finding.message);
 
     let (is_held_back, is_same_spec) = (bottleneck.status == "True", before.observed_generation == generation);
+    let held =
+        holds.and_then(<[_]>::first).map(|why| format!("It would have to wait ({}). ", why.reason)).unwrap_or_default();
     let lag = report.assessment.as_ref().and_then(|all| all.lag_seconds);
     let lag_seconds = lag.map(|lag| rounded_lag(lag, before.lag_seconds));
     let mut status = Status {
         observed_generation: generation,
         state: Some(finding.reason.to_string()),
-        conditions: [ready, bottleneck, rescaling, degraded].into_iter().chain(sizes).chain(within_max_lag).collect(),
+        conditions: [ready, bottleneck, rescaling, degraded]
+            .into_iter()
+            .chain(sizes)
+            .chain(within_max_lag)
+            .chain(ready_for_auto)
+            .collect(),
         // A job that cannot be seen just now is still the one that is meant, unless the spec has changed.
         job: outcome.job.clone().or(if is_same_spec && !forget { before.job.clone() } else { None }),
         level: Some(Level::Unknown.to_string()),
@@ -144,7 +158,7 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
         vertices: if forget { Vec::new() } else { before.vertices.clone() },
         plan: report.plan.as_ref().map(|plan| PlanStatus {
             id: plan.id.clone(),
-            message: words::printable(&format!("{}. {}", plan.message, plan.invitation), LONGEST_MESSAGE),
+            message: words::printable(&format!("{}. {held}{}", plan.message, plan.invitation), LONGEST_MESSAGE),
         }),
         mode: before.mode.clone(),
         limited: before.limited.clone(),
@@ -159,6 +173,10 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
         None => status.vertices.iter_mut().for_each(|vertex| vertex.level = Level::Unknown.to_string()),
     }
     status
+}
+
+fn in_words(holds: &[Finding]) -> String {
+    words::some_of(holds.iter().map(|why| format!("{}: {}", why.reason, why.message)), 8, ". ")
 }
 
 fn against_max_lag(report: &Report, is_lag_known: bool) -> (Option<bool>, Finding) {

@@ -25,7 +25,7 @@ use crate::api::{
     APPROVE, FlinkAutoscaler, FlinkAutoscalerSpec, FlinkAutoscalerStatus as Status, JobStatus, Kafka, SpecError,
 };
 use crate::control::{Backlogs, JobLoop, LiveFlink, Monitor, Recorder, Stepped};
-use crate::engine::{Finding, Policy, Reason};
+use crate::engine::{Finding, Mode, Policy, Reason};
 use crate::flink;
 use crate::history::JobKey;
 
@@ -202,15 +202,19 @@ impl Task {
         let command = || format!("kubectl annotate --overwrite -n {namespace} flinkautoscaler {name} {APPROVE}=");
         link.job_loop.environment.approve_with.get_or_insert_with(command);
         link.seat = context.slot_accounts.seat(&context.autoscalers, &self.key, &address::canonical(&link.url)).await;
+        let other_release = self.roll.rival(&context.release, &self.record.status().served_by);
+        // Watching a job beside another autoscaler is no problem. It is only what would stop Auto mode.
+        let minds_rivals = policy.mode == Mode::Auto
+            || link.job_loop.memory.is_approved(policy.approval.as_deref())
+            || other_release.is_some();
         let mut actuator = Actuator {
             seat: link.seat.as_ref(),
-            is_approved: link.job_loop.memory.is_approved(policy.approval.as_deref()),
             context: &context,
             key: &self.key,
             spec,
             flink: link.flink.client.clone(),
             managed: managed.as_ref(),
-            other_release: self.roll.rival(&context.release, &self.record.status().served_by),
+            other_release,
             task_managers: &mut self.supply,
             may_hold_rescale_budget: &mut self.may_hold_rescale_budget,
         };
@@ -229,7 +233,7 @@ impl Task {
         let refusal = link.job_loop.environment.redeploy_refused.clone();
         let mut outcome = Outcome { report, job: named, is_rescaling: false, sizes_in_spec: None, refusal };
         outcome.report.warnings.splice(0..0, managed.as_ref().and_then(apache::Job::rejection));
-        outcome.report.warnings.splice(0..0, link.job_loop.environment.rival.clone());
+        outcome.report.warnings.splice(0..0, link.job_loop.environment.rival.clone().filter(|_| minds_rivals));
         outcome.report.warnings.extend(context.autoscalers.stranger_to(&self.key).await);
         self.link = Some(link);
         if let Some(job) = job {
@@ -310,7 +314,9 @@ impl Task {
         outcome.report = outcome.report.disclosed();
         let mut status = Status { alerts, ..status::compose(self.record.status(), &outcome, generation) };
         status.next_window = resource.and_then(|resource| resource.next_window(Timestamp::now()));
-        (status.mode, status.limited) = (resource.map(|one| format!("{:?}", one.spec.mode)), stored.limited.clone());
+        let is_paused = |one: &FlinkAutoscaler| self.context.paused || one.is_paused();
+        status.mode = resource.map(|one| if is_paused(one) { "Paused".into() } else { format!("{:?}", one.spec.mode) });
+        status.limited.clone_from(&stored.limited);
         if self.roll.is_crd_outdated {
             // The API server would drop them, and every status would then differ from the stored one.
             (status.lag_seconds, status.lag, status.plan, status.next_window) = (None, None, None, None);

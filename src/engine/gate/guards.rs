@@ -47,6 +47,15 @@ impl Gate<'_> {
         guards_of(motive).iter().all(|&guard| self.check(guard, motive, direction).is_none())
     }
 
+    /// All that would hold a scale-up now, if the mode were Auto. Short waits, as for a checkpoint, are left out.
+    pub fn holds_in_auto(&self) -> Vec<Hold> {
+        let gate = Gate { policy: &Policy { mode: Mode::Auto, ..self.policy.clone() }, ..*self };
+        let others =
+            guards_of(Motive::Planned).iter().filter(|guard| !matches!(guard, Guard::Savepoint | Guard::Obstacles));
+        let others = others.filter_map(|&guard| gate.check(guard, Motive::Planned, Direction::Up));
+        others.chain(gate.obstacles()).chain(gate.failing_checkpoints()).collect()
+    }
+
     fn check(&self, guard: Guard, motive: Motive, direction: Direction) -> Option<Hold> {
         let Self { observation: Observation { facts, .. }, policy, environment, memory, now, .. } = *self;
         let back_off = || memory.back_off(direction, now).cloned();

@@ -181,3 +181,19 @@ fn an_owner_who_pauses_weir_and_undoes_its_rescales_is_no_rival() {
     }
     assert!(sim.weir.memory.reversals.is_empty() && !sim.reasons.contains(&Reason::OtherAutoscaler));
 }
+
+#[test]
+fn recommend_mode_tells_of_all_that_would_stop_auto_at_once() {
+    let mut sim = Sim::new(simple(steady(100.0), 2), 1);
+    (sim.policy.mode, sim.weir.environment.approve_with) = (crate::engine::Mode::Recommend, Some("approve=".into()));
+    let holds = |sim: &mut Sim| -> Vec<Reason> {
+        sim.run(MINUTE).report().holds_in_auto.as_ref().unwrap().iter().map(|why| why.reason).collect()
+    };
+    assert_eq!(holds(&mut sim), []);
+    (sim.policy.rules, sim.policy.paused) = (vec![rule("wrok", Some(1), None)], true);
+    (sim.policy.frozen_until, sim.flink.checkpoints.interval) = (Some(sim.flink.now() + HOUR), None);
+    sim.weir.environment.rival = Some(Reason::OtherAutoscaler.because("it is on"));
+    let all =
+        [Reason::RuleMatchesNothing, Reason::Paused, Reason::OtherAutoscaler, Reason::Frozen, Reason::CheckpointingOff];
+    assert_eq!(holds(&mut sim), all);
+}
