@@ -161,7 +161,7 @@ impl Tuner<'_> {
         let (since, until) = period(self.past);
         if until - since < 3.0 * DAY - 3600.0 {
             return Err(format!(
-                "tuning needs three days, to search two and test on the third, and the job has {} since --since",
+                "tuning needs three days, to search two and test on the third, and the history holds only {} of this job in that time",
                 crate::words::duration(until - since)
             ));
         }

@@ -86,7 +86,12 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    eprintln!("Sampling {} as Flink refreshes its metrics; this takes 20 to 50 s", words::count(found.len(), "job"));
+    if !found.is_empty() {
+        eprintln!(
+            "Sampling {} as Flink refreshes its metrics; this takes 20 to 50 s",
+            words::count(found.len(), "job")
+        );
+    }
     let period = Period { since: args.since, until: now(), step: None };
     let lookback =
         prometheus.as_ref().map(|prometheus| Lookback { prometheus, labels: &args.prometheus.labels, period });
@@ -124,8 +129,13 @@ impl Args {
         }
         if clusters.is_empty() {
             eprintln!(
-                "Found no Flink cluster in {}. Try --all-namespaces, or give --url.",
-                place(namespace.as_deref())
+                "Found no Flink cluster in {}. {}",
+                place(namespace.as_deref()),
+                if namespace.is_some() {
+                    "Try --all-namespaces, or give --url."
+                } else {
+                    "Give the address of one with --url."
+                }
             );
         }
         Ok((clusters, survey))

@@ -143,7 +143,9 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
     /// Holds it once the keeper has stored it.
     async fn keep(&mut self, memory: Memory) -> Result<(), Finding> {
         if memory != *self.memory {
-            let unsaved = |cause| format!("nothing is rescaled while memory cannot be stored: {cause}");
+            let unsaved = |cause| {
+                format!("Weir cannot save what it knows of the job, and rescales nothing until it can: {cause}")
+            };
             self.keeper.keep(&memory).await.map_err(|cause| Reason::MemoryNotSaved.because(unsaved(cause)))?;
             *self.memory = memory;
         }

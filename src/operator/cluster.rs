@@ -35,7 +35,7 @@ pub enum ApiError {
     NotFound(String),
     #[error("{0}")]
     Forbidden(String),
-    #[error("it was changed meanwhile")]
+    #[error("the resource was changed meanwhile, and Weir will try again")]
     Conflict,
     #[error("{0}")]
     Other(String),

@@ -22,7 +22,7 @@ const LONGEST_NOTE: usize = 1024;
 /// A state that comes and goes is told at most this often.
 const REPEAT_AFTER: Duration = Duration::from_mins(10);
 /// Nothing tells a new resource from one that a backup has brought back without its status.
-const AFRESH: &str = "Weir has no memory of this job. If the resource was restored without its status, Weir has lost \
+const AFRESH: &str = "Weir is watching this job for the first time. If the resource was restored without its status, Weir has lost \
     the sizes that failed, today's count of rescales and any rescale that was under way";
 
 pub struct Events {

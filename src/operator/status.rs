@@ -105,13 +105,14 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
         }
         _ => standing(BOTTLENECK).filter(|old| old.status == "True").unwrap_or_else(unknown),
     };
-    let notes = report.warnings.iter().map(|one| one.message.clone());
+    let notes = report.warnings.iter().map(|one| format!("Note: {}", one.message));
+    let notes = std::iter::once("nothing needs attention".to_owned()).chain(notes);
     let problems = status_problems::problems(if forget { &[] } else { &before.problems }, report);
     let standing_problem = problems.iter().find(|problem| problem.symptom_of.is_none());
     let degraded = match (report.trouble(), standing_problem) {
         (Some(trouble), _) => new(DEGRADED, Some(true), &trouble.reason, &trouble.message),
         (None, Some(old)) => new(DEGRADED, Some(true), &old.kind, &format!("{}. Advice: {}", old.evidence, old.advice)),
-        (None, None) => new(DEGRADED, Some(false), &"AsExpected", &words::some_of(notes, 3, ". ")),
+        (None, None) => new(DEGRADED, Some(false), &"AsExpected", &words::some_of(notes, 4, ". ")),
     };
     let sizes = match &outcome.sizes_in_spec {
         Some(sizes) => {

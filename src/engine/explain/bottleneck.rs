@@ -128,9 +128,9 @@ impl Bottleneck {
     /// What one look cannot tell, if anything.
     pub fn doubt(&self) -> Option<&'static str> {
         match (self.could_also_be, self.skew) {
-            (Some(Cause::ExternalLimit), _) => {
-                Some("a limit outside Flink (ExternalLimit) would look the same; a trial with more subtasks tells")
-            }
+            (Some(Cause::ExternalLimit), _) => Some(
+                "a slow database or service (ExternalLimit) would look the same, so look there if more subtasks do not help",
+            ),
             (Some(Cause::Stuck), _) => Some("it gets through no record, so it is Stuck unless a window is firing"),
             (Some(_), _) => {
                 Some("slow records under its keys (Skew) would look the same, as no other subtask there is busy")

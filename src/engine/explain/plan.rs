@@ -36,8 +36,9 @@ impl Ground {
     fn describe(self) -> String {
         match self {
             Self::Load { arrive, passes, each_handles, is_tied } => {
-                let limit =
-                    passes.map(|flow| format!(" (a limit lets {} through)", words::amount(flow))).unwrap_or_default();
+                let limit = passes
+                    .map(|flow| format!(" (the job can take only {} within its limits)", words::amount(flow)))
+                    .unwrap_or_default();
                 let tie = if is_tied { ", and a FORWARD edge ties it to a neighbour" } else { "" };
                 let (arrive, each) = (words::amount(arrive), words::amount(each_handles));
                 format!("{arrive} records/s arrive{limit}, one subtask handles {each}{tie}")
@@ -94,7 +95,7 @@ impl Why {
                 Reason::CatchingUp.because(format!("the backlog of {backlog} records should clear in about {time}"))
             }
             Self::WithinMaxLag => Reason::WithinMaxLag
-                .because("the job is held back, but is still within its maxLag; it grows only if it would otherwise pass that"),
+                .because("the job is behind its input but within its maxLag, so nothing needs doing; Weir grows it only if it would pass that"),
             Self::CatchUpBounded => Reason::LimitReached.because(format!(
                 "the backlog will not clear within {}, as catching up buys at most {CATCH_UP_MULTIPLE} times the subtasks that the load needs; set a min in spec.vertices to go faster",
                 words::duration(policy.catch_up_within)
@@ -124,7 +125,7 @@ impl Why {
                 "the job needs many of the cluster's free slots, and grows once the other jobs have had a sample in which to ask for them",
             ),
             Self::AwaitsNeighbours { on_their_way } => Reason::AwaitingSlots.because(format!(
-                "the job grows once it has {} that other jobs are giving up; Flink frees a slot that has been idle for slot.idle.timeout",
+                "the job waits for {} that other jobs are giving up, and nothing needs doing; Flink frees them after slot.idle.timeout",
                 words::count(on_their_way, "slot")
             )),
             Self::UnmetMinimum { vertex, min } => Reason::NotEnoughSlots.because(format!(

@@ -38,7 +38,7 @@ impl Status {
             Self::OverridesIgnored => {
                 abandoned(format!("the job was redeployed for {steps}, and Flink ignored the overrides that ask for it"))
             }
-            Self::Overtaken => abandoned(format!("{steps} was overtaken by another change to the job")),
+            Self::Overtaken => abandoned(format!("someone else resized the job before Weir had checked {steps}")),
             Self::TooOld(age) => abandoned(format!(
                 "{steps} was asked for {} ago, which is too long ago to judge it; the job stays as it is",
                 words::duration(*age)
@@ -100,7 +100,7 @@ fn stalled(stall: &Stall) -> String {
 
 fn gained(gain: &Gain, steps: &str) -> String {
     match gain {
-        Gain::IsHealthy => "the job runs and is healthy".into(),
+        Gain::IsHealthy => "the job runs at its new sizes, and has not failed".into(),
         Gain::KeepsUp => "the job keeps up".into(),
         Gain::LoadHasRisen => "the load has risen since".into(),
         Gain::Throughput { label, was, is } if is < was => {

@@ -95,7 +95,8 @@ impl Job {
             _ => return None,
         };
         Some(Reason::OtherAutoscaler.because(format!(
-            "Apache's autoscaler {sign} for {self}, so Weir only recommends; set job.autoscaler.enabled to false"
+            "Apache's autoscaler {sign} for {self}, so Weir only recommends. First commit the sizes in the SizesInSpec \
+             condition to the job's manifest, and then set job.autoscaler.enabled to false"
         )))
     }
 }
