@@ -509,7 +509,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: "`Ready`: Weir can see the job. `Bottleneck`: a vertex holds the job back. `Rescaling`: a rescale is under way. `Degraded`: something needs a person's attention. `SizesInSpec`, for a resource of Apache's operator: the next deploy would not shrink the job. `WithinMaxLag`, with `maxLag`: the job is within that bound, and is not about to pass it."
+                description: "`Ready`: Weir can see the job. `Bottleneck`: a vertex holds the job back. `Rescaling`: a rescale is under way. `Degraded`: something needs a person's attention. `SizesInSpec`, for a resource of Apache's operator: the next deploy would not shrink the job. `WithinMaxLag`, with `maxLag`: the job is within that bound, and is not about to pass it. `ReadyForAuto`, in Recommend mode: nothing would hold a rescale in Auto mode."
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -585,7 +585,7 @@ spec:
                 - url
                 type: object
               lag:
-                description: The same for a table, such as `4min`.
+                description: "`lagSeconds` for a table, such as `4min`."
                 nullable: true
                 type: string
               lagSeconds:
@@ -706,7 +706,7 @@ spec:
                 nullable: true
                 type: string
               mode:
-                description: "The mode that is in force: the resource's own, or else the installer's default."
+                description: "The mode that is in force: the resource's own, or else the installer's default. It is `Paused` during a pause."
                 nullable: true
                 type: string
               nextWindow:

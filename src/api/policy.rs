@@ -19,7 +19,7 @@ pub(super) const ANNOTATIONS: [&str; 4] = [PAUSED, RESET, APPROVE, RELEASE];
 
 impl FlinkAutoscaler {
     /// Whoever writes "True" or "yes" means to pause.
-    pub fn is_paused(&self) -> bool {
+    pub(crate) fn is_paused(&self) -> bool {
         self.annotations().get(PAUSED).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
     }
 

@@ -9,7 +9,7 @@ use super::shards::NOT_OWNER;
 use super::slot_accounts::Seat;
 use super::task_managers::{Place, TaskManagers};
 use super::{record, rivals};
-use crate::api::{FlinkAutoscalerSpec, Mode};
+use crate::api::FlinkAutoscalerSpec;
 use crate::control::{self, Flink, RequestError};
 use crate::engine::{Environment, Finding, Policy, Reason, Rescale, SlotEntry};
 use crate::flink;

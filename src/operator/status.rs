@@ -127,17 +127,13 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
         }
         None => standing(WITHIN_MAX_LAG).filter(|_| report.assessment.is_none()),
     };
-    let holds = report.holds_in_auto.as_deref();
-    let ready_for_auto = match holds {
-        Some([]) => Some(new(READY_FOR_AUTO, Some(true), &"AsExpected", "nothing would hold a rescale in Auto mode")),
-        Some(all @ [first, ..]) => Some(new(READY_FOR_AUTO, Some(false), &first.reason, &in_words(all))),
+    let ready_for_auto = match report.holds_in_auto.as_deref().map(against_auto) {
+        Some((truth, reason, message)) => Some(new(READY_FOR_AUTO, Some(truth), &reason, &message)),
         None => standing(READY_FOR_AUTO).filter(|_| report.assessment.is_none()),
     };
     let rescaling = new(RESCALING, Some(outcome.is_rescaling), &finding.reason, &finding.message);
 
     let (is_held_back, is_same_spec) = (bottleneck.status == "True", before.observed_generation == generation);
-    let held =
-        holds.and_then(<[_]>::first).map(|why| format!("It would have to wait ({}). ", why.reason)).unwrap_or_default();
     let lag = report.assessment.as_ref().and_then(|all| all.lag_seconds);
     let lag_seconds = lag.map(|lag| rounded_lag(lag, before.lag_seconds));
     let mut status = Status {
@@ -157,10 +153,7 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
         bottlenecks: if is_held_back { before.bottlenecks.clone() } else { Vec::new() },
         problems,
         vertices: if forget { Vec::new() } else { before.vertices.clone() },
-        plan: report.plan.as_ref().map(|plan| PlanStatus {
-            id: plan.id.clone(),
-            message: words::printable(&format!("{}. {held}{}", plan.message, plan.invitation), LONGEST_MESSAGE),
-        }),
+        plan: plan(report),
         mode: before.mode.clone(),
         limited: before.limited.clone(),
         next_window: before.next_window.clone(),
@@ -176,8 +169,18 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
     status
 }
 
-fn in_words(holds: &[Finding]) -> String {
-    words::some_of(holds.iter().map(|why| format!("{}: {}", why.reason, why.message)), 8, ". ")
+fn plan(report: &Report) -> Option<PlanStatus> {
+    let (plan, hold) = (report.plan.as_ref()?, report.holds_in_auto.iter().flatten().next());
+    let held = hold.map(|why| format!("It would have to wait ({}). ", why.reason)).unwrap_or_default();
+    let message = words::printable(&format!("{}. {held}{}", plan.message, plan.invitation), LONGEST_MESSAGE);
+    Some(PlanStatus { id: plan.id.clone(), message })
+}
+
+fn against_auto(holds: &[Finding]) -> (bool, String, String) {
+    match holds.first() {
+        Some(first) => (false, first.reason.to_string(), words::some_of(holds.iter().map(Finding::to_string), 8, ". ")),
+        None => (true, "AsExpected".into(), "nothing would hold a rescale in Auto mode".into()),
+    }
 }
 
 fn against_max_lag(report: &Report, is_lag_known: bool) -> (Option<bool>, Finding) {

@@ -146,7 +146,7 @@ impl Task {
             self.link = None;
         }
         let outcome = match &stored.resource {
-            Ok(resource) => self.attend(resource).await,
+            Ok(resource) => Box::pin(self.attend(resource)).await,
             Err(problem) => Err(Reason::InvalidSpec.because(problem)),
         };
         let mut outcome = outcome.unwrap_or_else(Outcome::from);

@@ -84,6 +84,9 @@ fn an_hpa_on_the_jobs_workload_or_flink_deployment_is_named_and_holds_it() {
     }
     held.push(watch(6, cases[6].0.clone()));
     assert_contains(&held[6].wait_for_condition("Degraded", "True", "OtherAutoscaler"), cases[6].1);
+    held[1].change(&json!({"mode": "Recommend"}));
+    assert_contains(&held[1].wait_for_condition("ReadyForAuto", "False", "OtherAutoscaler"), cases[1].1);
+    held[1].wait_for_condition("Degraded", "False", "AsExpected");
     goes_ahead(&unrelated);
     home.kubectl(&["delete", "hpa/cpu"]);
     goes_ahead(&held[0]);

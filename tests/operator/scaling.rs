@@ -133,6 +133,7 @@ fn every_kind_of_hold_stops_a_rescale_until_it_is_lifted() {
     namespace.kubectl(&["annotate", &first.path, "weir.dev/paused=true"]);
     first.change(&json!({"freezes": null}));
     first.wait_for_state("Paused");
+    assert_eq!(first.status()["mode"], "Paused");
 
     let second =
         namespace.autoscaler("second", &json!({"target": {"url": job.flink.url, "job": "holds"}, "mode": "Auto"}));
