@@ -34,6 +34,8 @@ pub struct Backlogs {
     /// By vertex id.
     sources: HashMap<String, Source>,
     pub warning: Option<Finding>,
+    /// With the present settings.
+    has_answered: bool,
 }
 
 struct Answer {
@@ -64,6 +66,7 @@ impl Backlogs {
             submission,
             sources,
             warning,
+            has_answered: false,
         }
     }
 
@@ -71,8 +74,14 @@ impl Backlogs {
     pub fn configure(&mut self, settings: Result<Settings, String>) -> Result<(), String> {
         if !matches!((&self.client, &settings), (Ok(client), Ok(settings)) if client.settings == *settings) {
             (self.client, self.answer) = (settings.and_then(Client::new), Err(String::new()));
+            self.has_answered = false;
         }
         self.client.as_ref().map(drop).map_err(String::clone)
+    }
+
+    /// Brokers that have never answered may only be named wrongly.
+    pub(super) fn have_fallen_silent(&self) -> bool {
+        self.has_answered && self.answer.is_err()
     }
 
     pub(super) fn forget(&mut self) {
@@ -93,6 +102,7 @@ impl Backlogs {
         if self.submission.replace(observation.submission.clone()).as_ref() != Some(&observation.submission) {
             self.sources.clear();
         }
+        self.has_answered |= self.answer.is_ok();
         if let Ok(sample) = &mut observation.sample {
             let outcome = self.fill(&watcher.job, clock, sample, observation.facts.checkpoints.as_ref()).await;
             let lost = |why| format!("the backlog is estimated from Flink's metrics, and not read from Kafka: {why}");

@@ -124,6 +124,10 @@ impl Flink for LiveFlink {
         self.backlogs.as_ref()?.warning.clone()
     }
 
+    fn are_brokers_silent(&self) -> bool {
+        self.backlogs.as_ref().is_some_and(|backlogs| backlogs.have_fallen_silent())
+    }
+
     fn missing_details(&self) -> Option<Finding> {
         self.watcher.as_ref()?.missing_details.clone()
     }

@@ -38,6 +38,11 @@ pub trait Flink {
         None
     }
 
+    /// Whether the brokers, which used to answer Weir, did not for the last sample.
+    fn are_brokers_silent(&self) -> bool {
+        false
+    }
+
     /// Why some of the subtasks that were last asked for could not be read.
     fn missing_details(&self) -> Option<Finding> {
         None

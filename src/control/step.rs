@@ -54,6 +54,9 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
             self.tracker.read_signs(signs, sample);
             self.environment.missing_details = self.flink.missing_details();
         }
+        if self.flink.are_brokers_silent() {
+            self.environment.brokers_silent_at = Some(self.flink.now());
+        }
         let mut memory = self.memory.clone();
         let (observation, now) = (&seen.observation, self.flink.now());
         let inputs = Inputs { observation, policy: self.policy, environment: self.environment, now };

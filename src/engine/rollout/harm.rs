@@ -87,11 +87,16 @@ pub fn find_stall(job: &Measurement, estimate: &Estimate, intent: &Intent, polic
         // While the sources read, a window may be waiting for its watermark, which takes longer after a restart.
         let allowed = if vertex == source { TWO_SAMPLES } else { policy.confirmation_time() };
         let silent_for = job[vertex].lulls.silent_for;
+        // A source that has the readers that it had, and waits for nothing but its input, is not stopped by the rescale.
+        let is_starved = job[source].lulls.silent_for > 0.0
+            && !job[source].level.waits()
+            && !job[source].is_saturated
+            && !intent.changes.contains_key(&job.graph.vertex(source).id);
         Some(Stall {
             label: job.label(vertex),
             silent_for,
             is_of_event_time: false,
-            has_lasted: silent_for >= allowed + estimate.restart.warm_up(),
+            has_lasted: !is_starved && silent_for >= allowed + estimate.restart.warm_up(),
         })
     });
     let timely = intent.timely.iter().filter_map(|id| job.graph.index_of(id));

@@ -29,6 +29,8 @@ pub struct Environment {
     pub unstable: Option<Finding>,
     /// Why the job is known only by the totals of some vertices.
     pub missing_details: Option<Finding>,
+    /// When Kafka's brokers last failed to answer, after they had.
+    pub brokers_silent_at: Option<Moment>,
     /// Where the owner can approve a plan: the command that does it, up to the plan's id.
     pub approve_with: Option<String>,
     /// The job is looked at only once, so all that could show a problem is read at every sample.
