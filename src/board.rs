@@ -124,16 +124,8 @@ impl Pin {
 
     pub fn update(&mut self, report: &Report, labels: &Labels, open: Vec<Subject>) {
         let at = report.at.0;
-        let mut recent = self.last.as_ref().map(|last| last.recent.clone()).unwrap_or_default();
         let mut counts = self.last.as_ref().map(|last| last.counts).unwrap_or_default();
         counts.add(report, self.last.as_ref().and_then(|last| last.measured.as_deref()));
-        if let Some(job) = &report.assessment {
-            let point = recent.next_point(at, job);
-            push(&mut recent.points, point, MOST_POINTS);
-        }
-        for event in &report.events {
-            push(&mut recent.events, (at, event.into()), MOST_EVENTS);
-        }
         let is_held_back = match report.assessment.as_ref().filter(|_| !is_blip(report)) {
             Some(job) => (!job.bottlenecks.is_empty() || !job.inconclusive).then_some(!job.bottlenecks.is_empty()),
             None => self.last.as_ref().and_then(|last| last.is_held_back),
@@ -142,8 +134,20 @@ impl Pin {
         let measured = report.assessment.is_some().then(|| Arc::clone(&report));
         let measured = measured.or_else(|| self.last.as_ref()?.measured.clone());
         let (owner, labels) = (self.owner.clone(), labels.clone());
+
+        // The recent past moves on from card to card. A copy at each step would leave a fleet's heap full of holes.
+        let mut cards = CARDS.lock();
+        cards.remove(&self.owner);
+        let mut recent = self.last.take().map(|last| Arc::unwrap_or_clone(last).recent).unwrap_or_default();
+        if let Some(job) = &report.assessment {
+            let point = recent.next_point(at, job);
+            push(&mut recent.points, point, MOST_POINTS);
+        }
+        for event in &report.events {
+            push(&mut recent.events, (at, event.into()), MOST_EVENTS);
+        }
         let card = Arc::new(Card { owner, labels, report, measured, is_held_back, recent, open, counts });
-        CARDS.lock().insert(self.owner.clone(), Arc::clone(&card));
+        cards.insert(self.owner.clone(), Arc::clone(&card));
         self.last = Some(card);
     }
 }
@@ -152,7 +156,7 @@ fn push<T>(items: &mut VecDeque<T>, item: T, most: usize) {
     if items.len() == most {
         items.pop_front();
     }
-    items.reserve_exact(1);
+    items.reserve_exact(most - items.len());
     items.push_back(item);
 }
 

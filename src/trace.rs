@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::engine::{Assessment, Seconds, vertex_label, whole};
 use crate::past::{Note, Past, Snapshot};
 
-/// Each vertex's name and subtasks. Points share one for as long as it holds.
-pub type Sizes = Arc<[(Box<str>, u32)]>;
+/// Each vertex's name and subtasks. Points share one for as long as it holds, by a pointer of a single word.
+pub type Sizes = Arc<Vec<(Box<str>, u32)>>;
 
 /// Every job keeps half an hour of these, so its numbers have no more digits than a chart needs.
 #[derive(Clone, Debug)]
@@ -35,7 +35,7 @@ fn narrow(number: f64) -> f32 {
 
 impl Trace {
     fn sizes<'a>(&self, vertices: impl Iterator<Item = (&'a str, u32)>) -> Sizes {
-        let sizes: Sizes = vertices.map(|(name, size)| (vertex_label(name).into(), size)).collect();
+        let sizes: Sizes = Arc::new(vertices.map(|(name, size)| (vertex_label(name).into(), size)).collect());
         self.points.back().map(|last| Arc::clone(&last.sizes)).filter(|last| *last == sizes).unwrap_or(sizes)
     }
 
