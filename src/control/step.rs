@@ -135,6 +135,7 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
         (self.report.assessment, self.report.warnings) = (decision.report.assessment, decision.report.warnings);
         (self.report.plan, self.report.max_lag) = (decision.report.plan, decision.report.max_lag);
         (self.report.found, self.report.undecided) = (decision.report.found, decision.report.undecided);
+        self.report.holds_in_auto = decision.report.holds_in_auto;
         (seen.workings, seen.slot_entry) = (decision.workings, decision.slot_entry);
         self.keep(decision.memory).await?;
         seen.allows_upkeep = decision.allows_upkeep;

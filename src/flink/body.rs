@@ -54,7 +54,7 @@ impl BodyReader {
             }
             while let Some((_, lane)) = LANES.get(body.places.len()).filter(|(from, _)| length > *from) {
                 if self.ban.lock().is_some_and(|(since, length)| since.elapsed() < length) {
-                    return Err(Error::LargeRepliesFail { url: url() });
+                    return Err(Error::LargeRepliesFail { url: url(), limit: SIZE_LIMIT });
                 }
                 body.places.extend(lane.acquire().await);
                 last_wait_ended = Instant::now();

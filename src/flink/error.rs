@@ -31,8 +31,8 @@ pub enum Error {
     NotFlink { url: String, why: String },
     #[error("the reply from {url} is larger than the limit of {} MiB", .limit >> 20)]
     TooLarge { url: String, limit: usize },
-    #[error("{url} has lately broken off a large reply, or passed the size limit; Weir waits before it reads another")]
-    LargeRepliesFail { url: String },
+    #[error("{url} has lately broken off a large reply, or passed the limit of {} MiB; Weir waits before it reads another", .limit >> 20)]
+    LargeRepliesFail { url: String, limit: usize },
     /// Something between Weir and Flink answered in its place.
     #[error("{url} answered {status}; {remedy}")]
     Turned { url: String, status: StatusCode, remedy: &'static str },

@@ -48,7 +48,8 @@ fn garbled(text: &str, random: &mut Rng) -> String {
 #[track_caller]
 fn assert_printable(text: &str, longest: usize) {
     assert!(!text.contains(|letter: char| letter.is_control() || letter == '\u{202e}'), "{text:?}");
-    assert!(text.chars().count() <= longest, "{text:?}");
+    // A letter that is not printable is shown as an escape of up to this many, after the text has been cut.
+    assert!(text.chars().count() <= longest * r"\u{202e}".len(), "{text:?}");
 }
 
 #[test]

@@ -171,8 +171,8 @@ pub fn compose(before: &Status, outcome: &Outcome, generation: Option<i64>) -> S
 
 fn plan(report: &Report) -> Option<PlanStatus> {
     let (plan, hold) = (report.plan.as_ref()?, report.holds_in_auto.iter().flatten().next());
-    let held = hold.map(|why| format!("It would have to wait ({}). ", why.reason)).unwrap_or_default();
-    let message = words::printable(&format!("{}. {held}{}", plan.message, plan.invitation), LONGEST_MESSAGE);
+    let caveat = hold.map(|why| format!("It would have to wait ({}). ", why.reason)).unwrap_or_default();
+    let message = words::printable(&format!("{}. {caveat}{}", plan.message, plan.invitation), LONGEST_MESSAGE);
     Some(PlanStatus { id: plan.id.clone(), message })
 }
 

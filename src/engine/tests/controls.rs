@@ -187,7 +187,8 @@ fn recommend_mode_tells_of_all_that_would_stop_auto_at_once() {
     let mut sim = Sim::new(simple(steady(100.0), 2), 1);
     (sim.policy.mode, sim.weir.environment.approve_with) = (crate::engine::Mode::Recommend, Some("approve=".into()));
     let holds = |sim: &mut Sim| -> Vec<Reason> {
-        sim.run(MINUTE).report().holds_in_auto.as_ref().unwrap().iter().map(|why| why.reason).collect()
+        sim.run(MINUTE).run_until(|sim| sim.report().assessment.is_some());
+        sim.report().holds_in_auto.as_ref().unwrap().iter().map(|why| why.reason).collect()
     };
     assert_eq!(holds(&mut sim), []);
     (sim.policy.rules, sim.policy.paused) = (vec![rule("wrok", Some(1), None)], true);

@@ -241,7 +241,8 @@ fn a_withdrawal_does_not_ask_for_less_than_the_job_had() {
 fn a_persons_rescale_of_another_vertex_ends_the_trial_and_stays() {
     let mut sim = in_a_futile_trial();
     sim.flink.ask_for(&[3, sim.flink.sizes[1]]);
-    sim.run_until(|sim| sim.weir.memory.intent.is_none()).assert_holds(Reason::RescaleAbandoned, "overtaken");
+    sim.run_until(|sim| sim.weir.memory.intent.is_none())
+        .assert_holds(Reason::RescaleAbandoned, "someone else resized the job");
     assert_eq!((sim.sent.len(), sim.flink.asked[&sim.flink.shape.0[0].name].upper), (1, 3));
 }
 

@@ -51,7 +51,7 @@ fn a_replica_is_frozen_past_its_lease_and_its_late_request_is_repaired() {
     rig.weir.signal("STOP");
     let mut frozen = std::mem::replace(&mut rig.weir, rig.namespace.start_weir());
     rig.autoscaler.wait_for_event("RescaleVerified");
-    rig.autoscaler.change(&json!({"vertices": [{"name": "enrich", "min": 12}]}));
+    rig.autoscaler.change(&json!({"vertices": [{"name": "enrich", "min": 20}]}));
     wait_until("a second verdict", SOON, || rig.autoscaler.events("RescaleVerified").len() == 2);
 
     frozen.signal("CONT");
@@ -59,7 +59,7 @@ fn a_replica_is_frozen_past_its_lease_and_its_late_request_is_repaired() {
     assert_contains(&rig.autoscaler.wait_for_event("Restoring"), "reached Flink late");
     // Two rescales, the late request, and its repair.
     rig.assert_recovers_with(4);
-    assert!(frozen.is_running() && rig.job.requested("enrich").1 == 12);
+    assert!(frozen.is_running() && rig.job.requested("enrich").1 == 20);
 }
 
 #[test]
