@@ -61,7 +61,7 @@ fn benchmark_replay() {
             let (tally, fullest) = (&outcome.replayed, outcome.recorded.subtask_hours);
             let within = tally.over_max_lag_seconds.map(|over| format!("{:.2}%", 100.0 - over / trace.days() / 864.0));
             format!(
-                "{name} | {:.1} | {:.2} | {:.2} | {:.2} | {} | {:.0}%",
+                "{name} | {:.2} | {:.3} | {:.3} | {:.3} | {} | {:.0}%",
                 count(tally.rescales) / trace.days(),
                 tally.subtask_hours / fullest,
                 trace.foresight() / fullest,
