@@ -230,7 +230,7 @@ impl Past {
     pub fn events(&self) -> Vec<(Seconds, Note)> {
         let note = |reason: &str, message: String| Note { reason: reason.into(), message };
         let timings = self.rescales.iter().map(|rescale| {
-            let message = format!("Measured: {}. Predicted: {}", rescale.actual, rescale.predicted);
+            let message = format!("{}. Weir had predicted: {}", rescale.actual, rescale.predicted);
             (rescale.sent.0 + rescale.actual.catch_up_seconds.unwrap_or(0.0).max(1.0), note("Timed", message))
         });
         let probes = self.probes.iter().map(|curve| (curve.measured_at.0, note("Probed", curve.conclusion())));

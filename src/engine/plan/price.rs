@@ -5,7 +5,7 @@ use crate::engine::{DAY, Estimate, FORECAST_SLOT, Load, Measurement, Moment, Pol
 /// With `maxLag`, a job is sized to be this busy at its mean load over that time. It runs fuller, and behind, before it
 /// grows again.
 pub const SIZED_TO_BE_BUSY: f64 = 0.8;
-/// Without it, this share of the daily cap is spent without a thought.
+/// Without `maxLag`, this share of the daily cap is spent without a thought.
 const FREE_SHARE: f64 = 1.0 / 6.0;
 
 fn share_of_cap_used(estimate: &Estimate, policy: &Policy) -> f64 {
@@ -40,6 +40,7 @@ impl UsualSize {
         let time = match policy.max_lag {
             // The cap itself holds the job then, and says so.
             _ if used >= 1.0 => 0.0,
+            // The first are cheap, so that a scale-up which was too large soon goes back.
             Some(_) => DAY * used * used,
             None => 2.0 * policy.scale_down_after.unwrap_or(0.0) * scarcity(estimate, policy),
         };
