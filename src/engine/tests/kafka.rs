@@ -294,3 +294,18 @@ fn the_promised_time_to_catch_up_allows_for_the_reader_with_the_most() {
     };
     assert_all_within("of the promised time", (0..SEEDS).map(run), 0.0..=1.0);
 }
+
+#[test]
+fn a_surge_just_after_a_slow_start_is_measured_by_its_timestamps() {
+    for seed in 0..SEEDS {
+        // The first records were 8 s old when they were read.
+        let timestamp = |time: Seconds| if time < 12.0 { time - 8.0 } else { time };
+        let mut sim = job(
+            Kafka { timestamp: Some(Rc::new(timestamp)), ..even(12) },
+            1,
+            |time| if time < 24.0 { 120.0 } else { 720.0 },
+            seed,
+        );
+        assert!(!sim.until_sent(1).sent[0].finding.message.contains("a guess"), "{seed}: {:?}", sim.sent);
+    }
+}

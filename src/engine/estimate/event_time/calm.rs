@@ -79,9 +79,13 @@ impl Calm {
         lag - self.zero() > self.error()
     }
 
-    /// Whether event time has run as fast as the clock, which that of a replay does not.
+    /// Whether event time has run as fast as the clock, which that of a replay does not. A replay is off in nearly every
+    /// interval, and always the same way. A job's start, or a crowded machine, moves the lag for one or two.
     pub fn keeps_time(&self) -> bool {
-        median(self.changes.iter().map(|(change, span)| change / span)).abs() < ABOUT_THE_SAME - 1.0
+        let off = |sign: f64| {
+            self.changes.iter().filter(|(change, span)| sign * change / span >= ABOUT_THE_SAME - 1.0).count()
+        };
+        off(1.0).max(off(-1.0)) < READINGS
     }
 
     /// `None` if the partitions differ by no more than chance makes them.
