@@ -8,7 +8,16 @@ use crate::install::{Namespace, SOON, assert_contains, flink};
 
 #[test]
 fn the_job_is_rescaled_by_hand() {
-    let mut rig = Rig::start("by-hand");
+    rescale_by_hand(Rig::paced("by-hand"));
+}
+
+#[test]
+#[ignore = "long suite"]
+fn on_kafka_the_job_is_rescaled_by_hand() {
+    rescale_by_hand(Rig::start("by-hand-kafka"));
+}
+
+fn rescale_by_hand(mut rig: Rig) {
     rig.surge_into(Fault::LoseReply, Some(Fault::Unavailable));
     rig.job.wait_for("the rescale", SOON, |now| now.restarts > 0);
     rig.job.request(&[("enrich", 19), ("store", 9)]);

@@ -8,7 +8,16 @@ use crate::install::{Namespace, SOON, assert_contains, flink, kube};
 
 #[test]
 fn weir_is_killed_between_its_intent_and_its_request() {
-    let mut rig = Rig::start("kill-before");
+    kill_weir_between_its_intent_and_its_request(Rig::paced("kill-before"));
+}
+
+#[test]
+#[ignore = "long suite"]
+fn on_kafka_weir_is_killed_between_its_intent_and_its_request() {
+    kill_weir_between_its_intent_and_its_request(Rig::start("kill-before-kafka"));
+}
+
+fn kill_weir_between_its_intent_and_its_request(mut rig: Rig) {
     rig.surge_into(Fault::Reset, None);
     rig.kill_and_replace_weir();
     rig.assert_recovers_with(1);
@@ -17,7 +26,16 @@ fn weir_is_killed_between_its_intent_and_its_request() {
 
 #[test]
 fn weir_is_killed_as_its_request_arrives() {
-    let mut rig = Rig::start("kill-during");
+    kill_weir_as_its_request_arrives(Rig::paced("kill-during"));
+}
+
+#[test]
+#[ignore = "long suite"]
+fn on_kafka_weir_is_killed_as_its_request_arrives() {
+    kill_weir_as_its_request_arrives(Rig::start("kill-during-kafka"));
+}
+
+fn kill_weir_as_its_request_arrives(mut rig: Rig) {
     rig.surge_into(Fault::Delay(secs(2)), None);
     rig.kill_and_replace_weir();
     rig.assert_recovers_with(1);

@@ -45,6 +45,11 @@ impl<'a> Rig<'a> {
         Self::of(Namespace::with_weir(name, &json!({})), flink().submit(&orders_on(kafka(), name)))
     }
 
+    /// With the test job's own source, which needs no broker.
+    pub fn paced(name: &'a str) -> Self {
+        Self::of(Namespace::with_weir(name, &json!({})), flink().submit(&orders(name)))
+    }
+
     pub fn of(namespace: Namespace<'a>, job: Job) -> Self {
         let proxy = Proxy::before(&job.flink.url);
         let autoscaler = namespace.autoscaler("orders", &spec(&proxy, &job));
