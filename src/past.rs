@@ -52,7 +52,7 @@ impl Layout {
         let outline = |&index: &usize| {
             let Vertex { id, name, max_parallelism, slot_group } = graph.vertex(index).clone();
             let inputs = graph.inputs(index).map(|(parent, ship)| (graph.vertex(parent).id.clone(), ship)).collect();
-            let partitions = sample.vertices[index].source.and_then(|source| source.partitions);
+            let partitions = sample.vertices[index].source.as_ref().and_then(|source| source.partitions);
             Outline { id, name, max_parallelism, slot_group, inputs, partitions, is_held: Some(held.contains(&index)) }
         };
         Some(Self {

@@ -168,7 +168,9 @@ impl Backlogs {
         for index in sample.graph.sources() {
             let (id, vertex) = (&sample.graph.vertex(index).id, &sample.vertices[index]);
             let is_kafka = vertex.reader.as_ref().is_some_and(|reader| reader.metrics.contains("KafkaSourceReader"));
-            let Some(partitions) = vertex.source.filter(|_| is_kafka).map(|source| source.partitions) else { continue };
+            let Some(partitions) = vertex.source.as_ref().filter(|_| is_kafka).map(|source| source.partitions) else {
+                continue;
+            };
             indices.push(index);
             let listed = self.sources.get(id).and_then(|source| source.listed);
             if listed

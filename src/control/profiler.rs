@@ -107,6 +107,6 @@ impl Profiler {
 /// A straggler's peers would only dilute what it does.
 fn subtask(assessment: &Assessment, bottleneck: &Bottleneck) -> Option<usize> {
     let vertex = assessment.vertices.iter().find(|vertex| vertex.id == bottleneck.id)?;
-    let busiest = vertex.subtasks.first().map_or(0, |subtask| subtask.index);
+    let busiest = vertex.subtasks.busiest().map_or(0, |subtask| subtask.index);
     (bottleneck.straggler.is_some() || vertex.parallelism > MOST_SUBTASKS).then_some(busiest)
 }

@@ -160,7 +160,7 @@ fn fingerprint(seen: &Observation, sample: &Sample) -> u64 {
     (&seen.submission.id, seen.submission.started).hash(&mut hasher);
     seen.facts.checkpoints.as_ref().is_some_and(|checkpoints| checkpoints.latest.is_some()).hash(&mut hasher);
     for vertex in &sample.vertices {
-        vertex.source.and_then(|source| source.partitions).hash(&mut hasher);
+        vertex.source.as_ref().and_then(|source| source.partitions).hash(&mut hasher);
     }
     hasher.finish()
 }

@@ -134,5 +134,5 @@ pub fn subtask(details: SubtaskDetails) -> Option<Subtask> {
         took(deploying).zip(took(initializing)).map(|(deploying, restoring)| (deploying + restoring) / 1000.0);
     let counters = counters(&details.metrics)?;
     let has_finished = details.status == "FINISHED";
-    Some(Subtask { counters, has_finished, task_manager: details.taskmanager_id, startup, ..Subtask::default() })
+    Some(Subtask { counters, has_finished, task_manager: details.taskmanager_id.into(), startup, ..Subtask::default() })
 }

@@ -221,7 +221,8 @@ impl Watcher {
                 self.sources.insert(source, SourceNames::list(&self.job, id).await?);
             }
             if let Some(names) = self.sources.get(&source) {
-                (vertex.source, vertex.offsets) = names.read(&self.job, id).await?;
+                let (counters, offsets) = names.read(&self.job, id).await?;
+                (vertex.source, vertex.offsets) = (counters.map(Box::new), offsets);
                 let class = self.legacy_sources.class_of(sample.graph.vertex(source));
                 vertex.reader = Some(Arc::new(Reader {
                     class,
@@ -266,7 +267,7 @@ impl Watcher {
         // One that does not answer may have gone since.
         for (host, id, names) in all.into_iter().flatten().flatten() {
             let subtasks = sample.vertices.iter_mut().filter_map(|vertex| vertex.subtasks.as_mut()).flatten();
-            subtasks.filter(|subtask| subtask.task_manager == id).for_each(|subtask| subtask.host = host);
+            subtasks.filter(|subtask| *subtask.task_manager == id).for_each(|subtask| subtask.host = host);
             self.hosts.insert(id, names);
         }
     }

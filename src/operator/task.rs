@@ -54,7 +54,7 @@ pub struct Task {
     absence: Absence,
     supply: TaskManagers,
     secrets: Secrets,
-    link: Option<Link>,
+    link: Option<Box<Link>>,
     may_hold_rescale_budget: bool,
 }
 
@@ -256,7 +256,7 @@ impl Task {
     }
 
     /// The loop of the last step, if it still fits, or else a new one that starts from the stored memory.
-    fn link_to(&mut self, url: Url, selector: Option<String>) -> Result<Link, Finding> {
+    fn link_to(&mut self, url: Url, selector: Option<String>) -> Result<Box<Link>, Finding> {
         if let Some(link) = self.link.take().filter(|link| link.url == url && link.selector == selector) {
             return Ok(link);
         }
@@ -267,7 +267,7 @@ impl Task {
         job_loop.recorder = self.context.archive.as_ref().map(|archive| Recorder::new(archive, key()));
         let mut flink = LiveFlink::new(client, selector.clone());
         flink.most_subtasks = MOST_SUBTASKS_READ;
-        Ok(Link { flink, url, selector, job_loop, seat: None })
+        Ok(Box::new(Link { flink, url, selector, job_loop, seat: None }))
     }
 
     /// What follows a rescale: its sizes go to the spec, and the TaskManagers that it has emptied go away.

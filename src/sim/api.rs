@@ -98,7 +98,9 @@ impl Flink for SimCluster {
                 Reads::Subtasks(_) => {}
                 Reads::Hosts(ids) => {
                     let pairs = vertex.subtasks.iter_mut().flatten().zip(whole.subtasks.iter().flatten());
-                    for (subtask, whole) in pairs.filter(|(subtask, _)| ids.contains(&subtask.task_manager)) {
+                    for (subtask, whole) in
+                        pairs.filter(|(subtask, _)| ids.iter().any(|id| **id == *subtask.task_manager))
+                    {
                         subtask.host = whole.host;
                     }
                 }

@@ -382,18 +382,13 @@ impl SimCluster {
         }
         let (records, clock, partitions) = (Some(task.records_in.floor()), Some(self.run.clock), stage.partitions);
         let backlog = (!stage.reports_no_backlog).then(|| task.queue.floor());
-        let source = stage.load.as_ref().map(|_| SourceSample {
-            records,
-            backlog,
-            clock,
-            partitions,
-            ..SourceSample::default()
-        });
+        let counted = || SourceSample { records, backlog, clock, partitions, ..SourceSample::default() };
+        let source = stage.load.as_ref().map(|_| Box::new(counted()));
         let (totals, subtasks) = (Some(totals), Some(subtasks));
         let sample =
             VertexSample { parallelism: self.sizes[vertex], totals, source, subtasks, ..VertexSample::default() };
         #[cfg(test)]
-        if let Some((topic, mut source)) = task.topic.as_ref().zip(source) {
+        if let Some((topic, mut source)) = task.topic.as_ref().zip(sample.source.clone()) {
             let (offsets, broker) = topic.report(self.time, &mut source);
             return VertexSample { source: Some(source), offsets, broker, ..sample };
         }

@@ -34,7 +34,7 @@ impl HostFault {
 
 pub fn collecting(subtask: &SubtaskRates) -> Option<HostFault> {
     let share = subtask.collecting.filter(|share| *share >= MUCH_COLLECTING)?;
-    let (task_manager, slowdown) = (subtask.task_manager.clone(), 1.0 / (1.0 - share).max(SLIGHT));
+    let (task_manager, slowdown) = (subtask.task_manager.to_string(), 1.0 / (1.0 - share).max(SLIGHT));
     Some(HostFault { task_manager, slowdown, kind: FaultKind::Collecting(share) })
 }
 
@@ -56,7 +56,7 @@ pub fn slow_host(job: &Measurement, vertex: usize, suspect: &SubtaskRates, has_o
             return None;
         }
     }
-    Some(HostFault { task_manager: host.clone(), slowdown, kind: FaultKind::Slow { is_certain } })
+    Some(HostFault { task_manager: host.to_string(), slowdown, kind: FaultKind::Slow { is_certain } })
 }
 
 /// Not if the vertex would be overloaded without the fault, nor if it is a rise in the load that brought it on.
@@ -67,7 +67,7 @@ pub fn is_to_blame(job: &Measurement, estimate: &Estimate, vertex: usize, fault:
     let load_has_risen =
         calm.is_some_and(|calm| flow > ABOUT_THE_SAME * calm.flow && flow * calm.cost * fair > ABOUT_THE_SAME);
     // While a checkpoint's alignment stalls the sound subtasks, only the ailing one shows the vertex's pace.
-    let busiest = job[vertex].detail.peers.busiest().filter(|subtask| subtask.task_manager == fault.task_manager);
+    let busiest = job[vertex].detail.peers.busiest().filter(|subtask| *subtask.task_manager == fault.task_manager);
     let pace = job.rates(vertex).records_in.max(busiest.map_or(0.0, |subtask| subtask.records / fair));
     let would_keep_up = flow <= pace * fault.slowdown * ABOUT_THE_SAME;
     !load_has_risen && (would_keep_up || matches!(fault.kind, FaultKind::Collecting(THRASHING..)))

@@ -44,7 +44,7 @@ pub fn threads_in_doubt(job: &Measurement, estimate: &Estimate) -> Vec<(Thread, 
         }
         let peers = &job[vertex].detail.peers;
         let subtask = peers.all().iter().find(|subtask| is_hung && subtask.records <= 0.0).or(peers.busiest())?;
-        Some((Thread { vertex, subtask: subtask.index, task_manager: subtask.task_manager.clone() }, is_hung))
+        Some((Thread { vertex, subtask: subtask.index, task_manager: subtask.task_manager.to_string() }, is_hung))
     };
     job.all().filter_map(thread).collect()
 }

@@ -61,7 +61,7 @@ impl Model {
         let work: Vec<Work> = (sample.vertices.iter().enumerate())
             .map(|(index, vertex)| {
                 let totals = vertex.totals.filter(|_| !vertex.finished).unwrap_or_default();
-                let read = vertex.source.and_then(|source| source.records).unwrap_or(totals.records_out);
+                let read = vertex.source.as_ref().and_then(|source| source.records).unwrap_or(totals.records_out);
                 let records_in = if sample.graph.is_source(index) { read } else { totals.records_in };
                 Work {
                     records_in,

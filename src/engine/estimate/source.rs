@@ -151,7 +151,7 @@ fn in_records(job: &Measurement, at: usize) -> Gauges {
 /// The records that wait at all sources together, where one sample is enough to tell.
 pub fn exact_backlog(sample: &Sample) -> Option<f64> {
     let exact = |vertex: &VertexSample| {
-        let counted = vertex.source.filter(|source| !source.is_backlog_stale && source.records > Some(0.0));
+        let counted = vertex.source.as_ref().filter(|source| !source.is_backlog_stale && source.records > Some(0.0));
         vertex.broker.map(|broker| broker.backlog).or(counted.and_then(|source| source.backlog))
     };
     sample.graph.sources().map(|source| &sample.vertices[source]).filter(|source| !source.finished).map(exact).sum()

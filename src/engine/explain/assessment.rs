@@ -3,12 +3,9 @@
 use std::cmp::Reverse;
 
 use crate::engine::{
-    Bottleneck, Cause, Checkup, Diagnosis, Estimate, Finding, JobGraph, JobProblem, Level, Measurement, Rank, Reason,
-    Safety, Seconds, SubtaskRates, Witness, has_full_queue, ranks, tenths, words,
+    Bottleneck, Cause, Checkup, Diagnosis, Estimate, Finding, JobGraph, JobProblem, Level, Measurement, Peers, Rank,
+    Reason, Safety, Seconds, Witness, has_full_queue, ranks, tenths, words,
 };
-
-/// Of a wider vertex, the busiest are shown.
-const MOST_SUBTASKS_SHOWN: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Assessment {
@@ -69,8 +66,7 @@ pub struct VertexReport {
     pub score: Option<f64>,
     /// The job's input at which its fullest subtask has no time left.
     pub saturates_at_input_per_second: Option<f64>,
-    /// The busiest first.
-    pub subtasks: Vec<SubtaskRates>,
+    pub subtasks: Peers,
 }
 
 impl VertexReport {
@@ -217,6 +213,6 @@ fn report(
         straggler_ratio: rounded(peers.ratio()),
         score: rounded(rank.score),
         saturates_at_input_per_second: rank.saturates_at.map(f64::round),
-        subtasks: peers.all().iter().take(MOST_SUBTASKS_SHOWN).cloned().collect(),
+        subtasks: peers.clone(),
     }
 }

@@ -62,8 +62,11 @@ impl Bottleneck {
         let tried = estimate[at].curve.knee().filter(|_| culprit.cause == Cause::Underprovisioned);
         let cause = tried.map_or(culprit.cause, |(_, cause, _)| cause);
         let straggler = peers.busiest().cloned().zip(peers.straggler_ratio().map(tenths));
-        let straggler =
-            straggler.map(|(one, ratio)| Straggler { subtask: one.index, task_manager: one.task_manager, ratio });
+        let straggler = straggler.map(|(one, ratio)| Straggler {
+            subtask: one.index,
+            task_manager: one.task_manager.to_string(),
+            ratio,
+        });
         let has_gained_before = estimate[at].curve.saturations().next().is_some();
         let fault = diagnosis.host_fault(at);
         let hold = why_pinned(&job.graph, safety, at);

@@ -112,7 +112,7 @@ impl Checkup {
             return Examination::default();
         }
         let every = if is_one_look { 0.0 } else { A_FEW_SAMPLES };
-        let is_aligned = |at: usize| sample.vertices[at].source.is_some_and(|source| source.aligned);
+        let is_aligned = |at: usize| sample.vertices[at].source.as_ref().is_some_and(|source| source.aligned);
         let is_watched = |&at: &usize| graph.waits_for_watermarks(at) || writes(graph, at) || is_aligned(at);
         let asked = |at: &usize| self.asked.get(at).copied().unwrap_or_default();
         let routine = (0..graph.len()).filter(is_watched).filter(|at| now - asked(at) >= every);

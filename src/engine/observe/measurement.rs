@@ -203,7 +203,7 @@ fn measure(sample: &Sample, meter: &Meter, interval: &Interval, index: usize, ov
     let rates = interval.rates[index];
     let (graph, vertex, detail) = (&sample.graph, &sample.vertices[index], &meter.details[index]);
     let (is_keyed, is_source) = (graph.reads(index, Ship::Hash), graph.is_source(index));
-    let partitions = vertex.source.and_then(|source| source.partitions);
+    let partitions = vertex.source.as_ref().and_then(|source| source.partitions);
     let pieces = if is_source {
         partitions.or(readers_with_input(detail, vertex.parallelism))
     } else {
@@ -231,7 +231,7 @@ fn measure(sample: &Sample, meter: &Meter, interval: &Interval, index: usize, ov
         gauges: interval.gauges[index].clone(),
         division: even.measured(vertex.parallelism, ratio(|of| of.work_ratio), is_keyed || is_source),
         partitions,
-        is_aligned: vertex.source.is_some_and(|source| source.aligned),
+        is_aligned: vertex.source.as_ref().is_some_and(|source| source.aligned),
         has_written: vertex.totals.is_none_or(|totals| totals.records_out > 0.0),
         lulls: meter.lulls[index],
         detail: Arc::clone(detail),

@@ -68,7 +68,11 @@ pub struct Reading {
 
 impl Reading {
     fn of(vertex: &VertexSample) -> Self {
-        Self { source: vertex.source.unwrap_or_default(), offsets: vertex.offsets.clone(), broker: vertex.broker }
+        Self {
+            source: vertex.source.as_deref().copied().unwrap_or_default(),
+            offsets: vertex.offsets.clone(),
+            broker: vertex.broker,
+        }
     }
 }
 
@@ -173,6 +177,7 @@ impl Meter {
         let totals = |vertex: &VertexSample| VertexSample {
             subtasks: None,
             reader: None,
+            source: vertex.source.clone(),
             offsets: vertex.offsets.clone(),
             ..*vertex
         };
@@ -231,7 +236,7 @@ impl Meter {
         }
         strained.sort_by(|left, right| right.busy.total_cmp(&left.busy));
 
-        let hosts = suspects.chain(strained.into_iter().map(|subtask| subtask.task_manager));
+        let hosts = suspects.chain(strained.into_iter().map(|subtask| subtask.task_manager.to_string()));
         Reads::Hosts(hosts.filter(|host| !host.is_empty()).unique().take(MOST_HOSTS).collect())
     }
 
@@ -280,7 +285,7 @@ fn span_between(before: &Sample, after: &Sample) -> Seconds {
     // A job of legacy sources alone has no clock, and only changed counters show a new fetch.
     let waited = after.at - before.at;
     let same =
-        running(before).zip(running(after)).all(|(old, new)| (old.totals, old.source) == (new.totals, new.source));
+        running(before).zip(running(after)).all(|(old, new)| (old.totals, &old.source) == (new.totals, &new.source));
     if same && waited < A_FEW_SAMPLES { 0.0 } else { waited }
 }
 

@@ -1,5 +1,7 @@
 //! Sets one vertex's subtasks against each other: which is far busier than the rest, and which of its features stand out.
 
+use std::sync::Arc;
+
 use crate::engine::{
     ABOUT_THE_SAME, CLEARLY_MORE, COUNTING_ERROR, Counters, FAR_MORE, LEAST_BUSY, SLIGHT, Seconds, Subtask, count,
 };
@@ -11,7 +13,7 @@ const HIGH_QUANTILE: f64 = 0.75;
 #[derive(Clone, Debug, PartialEq)]
 pub struct SubtaskRates {
     pub index: usize,
-    pub task_manager: String,
+    pub task_manager: Arc<str>,
     pub busy: f64,
     /// What it takes in; for a source, what it emits.
     pub records: f64,
@@ -37,7 +39,7 @@ impl SubtaskRates {
         let collected = before.and_then(|before| before.host.collecting).zip(after.host.collecting);
         Some(Self {
             index,
-            task_manager: after.task_manager.clone(),
+            task_manager: Arc::clone(&after.task_manager),
             busy: (gained(|counters| counters.busy)? / span).min(1.0),
             records: records / span,
             bytes: bytes / span,
@@ -52,9 +54,9 @@ impl SubtaskRates {
     }
 }
 
-/// The subtasks of one vertex that have work to do, the busiest first.
-#[derive(Clone, Debug, Default)]
-pub struct Peers(Vec<SubtaskRates>);
+/// The subtasks of one vertex that have work to do, the busiest first. Its clones share them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Peers(Arc<[SubtaskRates]>);
 
 impl Peers {
     pub fn between(before: &[Subtask], after: &[Subtask], is_source: bool) -> Self {
@@ -65,7 +67,7 @@ impl Peers {
             all.retain(|subtask| subtask.records > 0.0);
         }
         all.sort_by(|left, right| right.busy.total_cmp(&left.busy));
-        Self(all)
+        Self(all.into())
     }
 
     pub fn all(&self) -> &[SubtaskRates] {
@@ -102,7 +104,7 @@ impl Peers {
 
     /// What a record costs each of this TaskManager's subtasks, as a multiple of its cost on the others.
     pub fn costs_on(&self, task_manager: &str) -> Vec<f64> {
-        let (there, elsewhere): (Vec<_>, Vec<_>) = self.0.iter().partition(|one| one.task_manager == task_manager);
+        let (there, elsewhere): (Vec<_>, Vec<_>) = self.0.iter().partition(|one| *one.task_manager == *task_manager);
         let records: f64 = elsewhere.iter().map(|peer| peer.records).sum();
         let busy: f64 = elsewhere.iter().map(|peer| peer.busy.max(SLIGHT)).sum();
         let measurable = there.into_iter().filter(|one| one.busy >= LEAST_BUSY && records > 0.0);

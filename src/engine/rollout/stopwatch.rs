@@ -115,7 +115,7 @@ impl Stopwatch {
     fn has_caught_up(&mut self, timed: &mut TimedRescale, sample: &Sample, age: Seconds, backlog: f64) -> bool {
         let arrivals = timed.circumstances.arrivals_per_second;
         if !Backlog::is_cleared(backlog, arrivals) {
-            let read: f64 = sample.vertices.iter().filter_map(|vertex| vertex.source?.records).sum();
+            let read: f64 = sample.vertices.iter().filter_map(|vertex| vertex.source.as_ref()?.records).sum();
             self.clears_at = Some(sample.at + backlog / (read / age - arrivals).max(1e-9));
             return false;
         }

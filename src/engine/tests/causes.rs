@@ -26,7 +26,7 @@ fn place(sim: &mut Sim, trouble: Trouble) -> Rc<RefCell<Trouble>> {
             (collected.0 + trouble.collecting * (sample.at - collected.1.unwrap_or(sample.at)), Some(sample.at));
         let work = &mut sample.vertices[1];
         for (index, subtask) in work.subtasks.iter_mut().flatten().enumerate() {
-            subtask.task_manager = format!("tm-{}", index % 3);
+            subtask.task_manager = format!("tm-{}", index % 3).into();
             if index % 3 == 0 {
                 subtask.host = Host { collecting: Some(collected.0), cpu_load: Some(trouble.cpu_load) };
                 continue;

@@ -45,7 +45,8 @@ fn garble_observation(observation: &mut Observation, random: &mut Rng) {
         vertex.totals.iter_mut().for_each(|totals| garble_counters(totals, random));
         for (index, subtask) in vertex.subtasks.iter_mut().flatten().enumerate() {
             garble_counters(&mut subtask.counters, random);
-            (subtask.task_manager, subtask.host.collecting) = (format!("tm-{}", index % 3), Some(random.f64() * 8.0));
+            (subtask.task_manager, subtask.host.collecting) =
+                (format!("tm-{}", index % 3).into(), Some(random.f64() * 8.0));
             subtask.startup.iter_mut().for_each(|startup| garble(startup, random));
         }
         if let Some(source) = &mut vertex.source {

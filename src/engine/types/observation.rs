@@ -78,7 +78,8 @@ pub struct VertexSample {
     pub finished_subtasks: u32,
     /// Sums over the subtasks.
     pub totals: Option<Counters>,
-    pub source: Option<SourceSample>,
+    /// Boxed, as few vertices are sources, and it is as large as all the rest.
+    pub source: Option<Box<SourceSample>>,
     pub offsets: Option<Offsets>,
     pub broker: Option<BrokerSample>,
     pub reader: Option<Arc<Reader>>,
@@ -164,7 +165,7 @@ pub struct Reader {
 pub struct Subtask {
     pub counters: Counters,
     pub has_finished: bool,
-    pub task_manager: String,
+    pub task_manager: Arc<str>,
     /// The time that deploying it and restoring its state took.
     pub startup: Option<Seconds>,
     pub host: Host,

@@ -48,7 +48,7 @@ fn bottleneck(found: &Bottleneck, assessment: &Assessment) -> Markup {
                     dt { "Evidence" } dd { (found.evidence) }
                     @if let Some(doubt) = found.doubt() { dt { "Not certain" } dd { (doubt) } }
                 }
-                @if let Some(vertex) = vertex.filter(|vertex| !vertex.subtasks.is_empty()) { (subtasks(vertex)) }
+                @if let Some(vertex) = vertex.filter(|vertex| !vertex.subtasks.all().is_empty()) { (subtasks(vertex)) }
             }
             @if let Some(profile) = &found.profile {
                 h3 { "Where its time goes" }
@@ -75,9 +75,9 @@ fn subtasks(vertex: &VertexReport) -> Markup {
     };
     html! {
         table.subtasks {
-            @if vertex.subtasks.len() > MOST_SUBTASKS { caption { "The busiest " (MOST_SUBTASKS) " of " (vertex.parallelism) } }
+            @if vertex.subtasks.all().len() > MOST_SUBTASKS { caption { "The busiest " (MOST_SUBTASKS) " of " (vertex.parallelism) } }
             tr { th.number { "Subtask" } th { "TaskManager" } th colspan="2" { "Busy" } th.number { "Records/s" } }
-            @for subtask in vertex.subtasks.iter().take(MOST_SUBTASKS) { (row(subtask)) }
+            @for subtask in vertex.subtasks.all().iter().take(MOST_SUBTASKS) { (row(subtask)) }
         }
     }
 }

@@ -16,6 +16,8 @@ const WIDEST_GUTTER: usize = 220;
 const MARGIN: usize = 14;
 /// A longer name has to be unfolded.
 const LETTERS_SHOWN: usize = 140;
+/// Of a wider vertex, the busiest subtasks are drawn.
+const MOST_BARS: usize = 64;
 
 pub fn graph(assessment: &Assessment) -> Markup {
     let vertices = &assessment.vertices;
@@ -103,7 +105,7 @@ fn figures(vertex: &VertexReport) -> Markup {
         td { (level(&vertex.level.to_string())) }
         td.number { (sizes(vertex)) }
         td { div.bars {
-            @for subtask in vertex.subtasks.iter().sorted_by_key(|subtask| subtask.index) {
+            @for subtask in vertex.subtasks.all().iter().take(MOST_BARS).sorted_by_key(|subtask| subtask.index) {
                 div title={ "subtask " (subtask.index) ": " (words::percent(subtask.busy)) }
                     style={ "height:" (length(subtask.busy)) } {}
             }
