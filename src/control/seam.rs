@@ -39,9 +39,7 @@ pub trait Flink {
     }
 
     /// Whether the brokers, which used to answer Weir, did not for the last sample.
-    fn are_brokers_silent(&self) -> bool {
-        false
-    }
+    fn are_brokers_silent(&self) -> bool;
 
     /// Why some of the subtasks that were last asked for could not be read.
     fn missing_details(&self) -> Option<Finding> {

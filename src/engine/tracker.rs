@@ -5,11 +5,11 @@ use itertools::Itertools;
 
 use super::{
     Action, Assessment, Checkup, Decision, Diagnosis, Direction, Doubts, Environment, Estimate, Examination, Facts,
-    Finding, Gate, Hold, Intent, JobProblem, Judgement, LATELY, LastRescale, Limits, Measurement, Memory, Meter, Mode,
-    Model, Moment, Motive, News, NoForecast, Observation, Order, Plan, PodTime, Policy, Proposed, Reads, Reason,
-    Report, Requests, RestartCost, RestartKind, Restarts, Room, Safety, Sample, Seconds, Sightings, Signs, Sizing,
-    Stopwatch, Submission, Trends, Unmeasured, Verdict, Workings, act, adopt, against_max_lag, approval,
-    checkpoint_in_doubt, count_restart, doubts, exact_backlog, examine, follow, judge, lasting_sizes, left_alone,
+    Finding, Gate, Hold, Intent, JobProblem, Judgement, LastRescale, Limits, Measurement, Memory, Meter, Mode, Model,
+    Moment, Motive, News, NoForecast, Observation, Order, Plan, PodTime, Policy, Proposed, Reads, Reason, Report,
+    Requests, RestartCost, RestartKind, Restarts, Room, Safety, Sample, Seconds, Sightings, Signs, Sizing, Stopwatch,
+    Submission, Trends, Unmeasured, Verdict, Workings, act, adopt, against_max_lag, approval, checkpoint_in_doubt,
+    count_restart, doubts, exact_backlog, examine, follow, is_cut_off, judge, lasting_sizes, left_alone,
     measure_downtime, misfits, neighbours, ordered, problems, restarts, saving, slot_claim, subtasks_due,
 };
 
@@ -210,8 +210,7 @@ impl Tracker {
         let (finding, action) = match (&memory.intent, drift, order, &workings) {
             (Some(intent), ..) => {
                 let judgement = match &workings {
-                    // A job that gets no input shows nothing, and its readers take a while to connect again.
-                    Ok(_) if environment.brokers_silent_at.is_some_and(|at| now - at < LATELY) => Judgement::TooEarly,
+                    Ok(Workings { job, .. }) if is_cut_off(job, environment.brokers_silent_at) => Judgement::TooEarly,
                     Ok(Workings { job, estimate, diagnosis, limits, .. }) => {
                         judge(job, estimate, diagnosis, &limits.units, &observation.facts, policy, intent)
                     }

@@ -38,6 +38,10 @@ impl Flink for SimCluster {
         self.missing_details.clone()
     }
 
+    fn are_brokers_silent(&self) -> bool {
+        self.are_brokers_silent
+    }
+
     fn now(&self) -> Moment {
         self.epoch + self.time
     }

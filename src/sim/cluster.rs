@@ -78,6 +78,7 @@ pub struct SimCluster {
     pub pods: Option<Pods>,
     /// Why no subtasks can be read.
     pub missing_details: Option<Finding>,
+    pub are_brokers_silent: bool,
     /// Alters what Weir is told.
     #[default(Box::new(|_| {}))]
     pub tamper: Box<dyn FnMut(&mut Observation)>,

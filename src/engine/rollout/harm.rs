@@ -1,8 +1,8 @@
 //! Whether a rescale has left the job failing, stopped or without checkpoints.
 
 use crate::engine::{
-    A_FEW_SAMPLES, Change, Direction, Estimate, Facts, Intent, LATELY, LONG_MEMORY, Lesson, Measurement, Memory,
-    Moment, Observation, Policy, Purpose, Sample, Seconds, Setback, Shown, Stall, Suspicion, TWO_SAMPLES,
+    A_FEW_SAMPLES, Change, Direction, Estimate, Facts, Intent, LATELY, LONG_MEMORY, Lesson, Measured, Measurement,
+    Memory, Moment, Observation, Policy, Purpose, Sample, Seconds, Setback, Shown, Stall, Suspicion, TWO_SAMPLES,
 };
 
 /// This many failed checkpoints since a rescale are its fault.
@@ -76,6 +76,19 @@ pub fn lessons_of_harm(intent: &Intent) -> Vec<Lesson> {
     intent.changes.iter().map(failed).chain([Lesson::BackOff(intent.direction(), SETBACK_BACK_OFF)]).collect()
 }
 
+/// Whether nothing but the lack of input keeps it from reading.
+fn is_free_to_read(source: &Measured) -> bool {
+    !source.level.waits() && !source.is_saturated
+}
+
+/// Whether the brokers have lately served neither Weir nor a source. The job then shows nothing of a rescale, and its
+/// readers take a while to connect again.
+pub fn is_cut_off(job: &Measurement, brokers_silent_at: Option<Moment>) -> bool {
+    let is_recent = |at: Option<Moment>| at.is_some_and(|at| job.at - at < LATELY);
+    let is_starved = |source: usize| is_recent(job[source].lulls.last) && is_free_to_read(&job[source]);
+    is_recent(brokers_silent_at) && job.live_sources().any(is_starved)
+}
+
 /// The vertex, of those that flowed before the rescale, that best shows a stop.
 pub fn find_stall(job: &Measurement, estimate: &Estimate, intent: &Intent, policy: &Policy) -> Option<Stall> {
     let flowed = intent.flowing.iter().filter_map(|id| job.graph.index_of(id));
@@ -89,8 +102,7 @@ pub fn find_stall(job: &Measurement, estimate: &Estimate, intent: &Intent, polic
         let silent_for = job[vertex].lulls.silent_for;
         // A source that has the readers that it had, and waits for nothing but its input, is not stopped by the rescale.
         let is_starved = job[source].lulls.silent_for > 0.0
-            && !job[source].level.waits()
-            && !job[source].is_saturated
+            && is_free_to_read(&job[source])
             && !intent.changes.contains_key(&job.graph.vertex(source).id);
         Some(Stall {
             label: job.label(vertex),

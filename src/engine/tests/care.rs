@@ -1,7 +1,7 @@
 //! A restart comes at a good moment, is watched closely, and obeys the owner to the last.
 
 use super::*;
-use crate::engine::{Failure, Mode};
+use crate::engine::{Counters, Failure, Mode};
 
 fn overloaded() -> Sim {
     Sim::brisk(simple(steady(500.0), 1), 1)
@@ -121,6 +121,28 @@ fn input_that_stops_and_a_window_that_is_silent_are_no_fault_of_a_rescale() {
         sim.run(10.0 * MINUTE);
         assert!(sim.sent.len() == 1 && sim.reasons.contains(&Reason::RescaleVerified), "{:?}", sim.reasons);
     }
+}
+
+#[test]
+fn brokers_that_do_not_answer_hold_a_verdict_only_while_the_job_gets_nothing_from_them_either() {
+    let verdicts = |are_silent: bool, reads_nothing: bool| {
+        let mut sim = Sim::brisk(Shape::chain([Stage { capacity: 100.0, ..stepping(60.0, MINUTE, 300.0) }]), 1);
+        sim.policy.scale_down_after = None;
+        sim.until_sent(1).flink.are_brokers_silent = are_silent;
+        sim.flink.tamper = on_samples(move |sample| {
+            let vertex = &mut sample.vertices[0];
+            if reads_nothing && vertex.parallelism > 1 {
+                let (totals, source) = (vertex.totals.as_mut().unwrap(), vertex.source.as_mut().unwrap());
+                *totals = Counters { busy: Some(0.0), idle: totals.clock(1).unwrap(), ..Counters::default() };
+                (source.records, source.backlog, vertex.subtasks) = (Some(0.0), None, None);
+            }
+        });
+        let reasons = &sim.run(5.0 * MINUTE).reasons;
+        [Reason::RescaleVerified, Reason::RollingBack].into_iter().find(|verdict| reasons.contains(verdict))
+    };
+    assert_eq!(verdicts(true, true), None);
+    assert_eq!(verdicts(true, false), Some(Reason::RescaleVerified));
+    assert_eq!(verdicts(false, true), Some(Reason::RollingBack));
 }
 
 #[test]
