@@ -18,9 +18,14 @@ pub(crate) const APPROVE: &str = "weir.dev/approve";
 pub(super) const ANNOTATIONS: [&str; 4] = [PAUSED, RESET, APPROVE, RELEASE];
 
 impl FlinkAutoscaler {
-    /// Whoever writes "True" or "yes" means to pause.
+    /// Whoever writes "True" or "yes" means to pause, and so may someone who mistypes an annotation's name.
     pub(crate) fn is_paused(&self) -> bool {
         self.annotations().get(PAUSED).is_some_and(|value| !value.eq_ignore_ascii_case("false"))
+            || self.unknown_annotation().is_some()
+    }
+
+    fn unknown_annotation(&self) -> Option<&String> {
+        self.annotations().keys().find(|name| name.starts_with("weir.dev/") && !ANNOTATIONS.contains(&name.as_str()))
     }
 
     /// What is in force at `now`.
@@ -50,8 +55,6 @@ impl FlinkAutoscaler {
         let rules = spec.vertices.iter().enumerate().map(|(at, rule)| rule.to_engine(&format!("spec.vertices[{at}]")));
         let rules = rules.filter_map(|rule| mistakes.note(rule)).collect();
         let timetable = Timetable::of(spec, &mut mistakes);
-        let is_unknown = |name: &&String| name.starts_with("weir.dev/") && !ANNOTATIONS.contains(&name.as_str());
-        let unknown_annotation = self.annotations().keys().find(is_unknown).cloned();
         let policy = Policy {
             target: spec.target.place()?,
             mode: match spec.mode {
@@ -76,9 +79,9 @@ impl FlinkAutoscaler {
             floors: timetable.floors_at(now),
             coming_floors: timetable.floors_after(now),
             frozen_until: timetable.frozen_until(now).map(moment),
-            paused: self.is_paused() || unknown_annotation.is_some(),
+            paused: self.is_paused(),
             is_released: self.annotations().get(RELEASE).is_some_and(|value| value.eq_ignore_ascii_case("true")),
-            unknown_annotation,
+            unknown_annotation: self.unknown_annotation().cloned(),
             mistake: mistakes.0.first().map(ToString::to_string),
             approval: self.annotations().get(APPROVE).map(|id| id.trim().to_owned()).filter(|id| !id.is_empty()),
             reset: self.annotations().get(RESET).cloned(),
