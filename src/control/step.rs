@@ -48,11 +48,10 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
             self.flink.read(sample, if is_thorough { all_subtasks(sample) } else { due }).await?;
             let hosts = self.tracker.hosts_due(sample);
             self.flink.read(sample, hosts).await?;
-            self.tracker.read_details(sample);
+            self.take_in_details(sample);
             let wanted = self.tracker.examination_due(sample, &seen.observation.facts, self.environment.is_one_look);
             let signs = self.flink.examine(sample, wanted).await;
             self.tracker.read_signs(signs, sample);
-            self.environment.missing_details = self.flink.missing_details();
         }
         if self.flink.are_brokers_silent() {
             self.environment.brokers_silent_at = Some(self.flink.now());
@@ -70,8 +69,7 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
             // Nothing is done on old facts, or before each vertex's subtasks have been asked for.
             if let (Ok(sample), Some(_)) = (&mut seen.observation.sample, &decision.action) {
                 self.flink.read(sample, all_subtasks(sample)).await?;
-                self.tracker.read_details(sample);
-                self.environment.missing_details = self.flink.missing_details();
+                self.take_in_details(sample);
             }
             self.accept(decision, seen).await?;
             decision = self.decide_afresh(&mut seen.observation).await?;
@@ -106,6 +104,11 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
         Ok(())
     }
 
+    fn take_in_details(&mut self, sample: &Sample) {
+        self.tracker.read_details(sample);
+        self.environment.missing_details = self.flink.missing_details();
+    }
+
     /// `before` is the rescale that it is taken for, if that has yet to be sent.
     async fn checkpoint(&mut self, wait: Seconds, before: Option<&Rescale>) -> Result<(), Finding> {
         match (self.flink.checkpoint(wait).await, before) {
@@ -132,15 +135,15 @@ impl<F: Flink, K: Keeper, A: Actuator> Step<'_, F, K, A> {
 
     /// Takes in all of a decision but its action.
     async fn accept(&mut self, decision: Decision, seen: &mut Seen) -> Result<Option<Action>, Finding> {
-        (self.report.assessment, self.report.warnings) = (decision.report.assessment, decision.report.warnings);
-        (self.report.plan, self.report.max_lag) = (decision.report.plan, decision.report.max_lag);
-        (self.report.found, self.report.undecided) = (decision.report.found, decision.report.undecided);
-        self.report.holds_in_auto = decision.report.holds_in_auto;
+        let Report { finding, events, .. } = decision.report;
+        // What Weir does and what has happened are told only once the memory of them is stored.
+        let (told, happened) = (self.report.finding.clone(), std::mem::take(&mut self.report.events));
+        *self.report = Report { at: self.report.at, finding: told, events: happened, ..decision.report };
         (seen.workings, seen.slot_entry) = (decision.workings, decision.slot_entry);
         self.keep(decision.memory).await?;
         seen.allows_upkeep = decision.allows_upkeep;
-        self.report.finding = decision.report.finding;
-        self.report.events.extend(decision.report.events);
+        self.report.finding = finding;
+        self.report.events.extend(events);
         Ok(decision.action)
     }
 
