@@ -15,6 +15,7 @@ mod cache;
 mod claims;
 mod cluster;
 mod context;
+mod damper;
 mod deploys;
 mod durability;
 mod events;

@@ -12,13 +12,14 @@ use super::actuator::Actuator;
 use super::autoscaler::Stored;
 use super::cluster::{ApiError, Key};
 use super::context::Context;
+use super::damper::Damper;
 use super::deploys::Absence;
 use super::events::Events;
 use super::record::{Progress, Record};
 use super::releases::{self, Roll};
 use super::secrets::{self, Secrets};
 use super::slot_accounts::Seat;
-use super::status::{self, Damper, Outcome};
+use super::status::{self, Outcome};
 use super::task_managers::{Place, TaskManagers};
 use super::{address, apache, durability};
 use crate::api::{
