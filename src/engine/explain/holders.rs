@@ -15,14 +15,16 @@ pub fn slots_just_promised() -> Finding {
 pub fn slot_holders(observation: &Observation, sharing: Option<&Sharing>, now: Moment) -> Option<String> {
     let (cluster, kept) = (&observation.facts.cluster, observation.kept_for_others());
     let own = observation.sample.as_ref().map_or(0, |sample| SlotGroups::of(&sample.graph).slots(&sample.sizes()));
-    let (mut parts, mut elsewhere, mut explained) = (Vec::new(), 0, cluster.job_slots.unwrap_or(own));
+    let (mut parts, mut elsewhere, mut promised) = (Vec::new(), 0, 0);
+    let mut explained = cluster.job_slots.unwrap_or(own);
     if let Some(sharing) = sharing {
         for (name, claim) in sharing.account.others(&sharing.name, &observation.submission.id, now) {
             explained += claim.holds;
+            promised += claim.reserves.saturating_sub(claim.holds);
             if claim.namespace == sharing.namespace {
-                parts.push(format!("{name} (priority {}) has {}", claim.priority, claim.reserves));
+                parts.push(format!("{name} (priority {}) has {}", claim.priority, claim.holds));
             } else {
-                elsewhere += claim.reserves;
+                elsewhere += claim.holds;
             }
         }
     }
@@ -30,6 +32,7 @@ pub fn slot_holders(observation: &Observation, sharing: Option<&Sharing>, now: M
     parts.extend((elsewhere > 0).then(|| format!("jobs of other namespaces have {elsewhere}")));
     let others = cluster.slots.saturating_sub(cluster.free_slots + explained);
     parts.extend((cluster.is_shared && others > 0).then(|| format!("other jobs have {others}")));
+    parts.extend((promised > 0).then(|| format!("other jobs' rescales have a claim on {promised}")));
     let time = words::duration(SLOTS_KEPT_FOR);
     parts.extend((kept > 0).then(|| format!("{kept} are kept for a job that was stopped in the last {time}")));
     (!parts.is_empty())
