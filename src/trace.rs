@@ -9,15 +9,15 @@ use crate::past::{Note, Past, Snapshot};
 /// Each vertex's name and subtasks. Points share one for as long as it holds, by a pointer of a single word.
 pub type Sizes = Arc<Vec<(Box<str>, u32)>>;
 
-/// Every job keeps half an hour of these, so its numbers have no more digits than a chart needs.
+/// Every job keeps half an hour of these, so its numbers have no more digits than a chart needs, and are NaN where unknown.
 #[derive(Clone, Debug)]
 pub struct Point {
     pub at: Seconds,
     /// The time before `at` that it stands for.
     pub span: f32,
-    pub arrivals_per_second: Option<f32>,
-    pub backlog: Option<f32>,
-    pub lag: Option<f32>,
+    pub arrivals_per_second: f32,
+    pub backlog: f32,
+    pub lag: f32,
     pub sizes: Sizes,
 }
 
@@ -33,6 +33,10 @@ fn narrow(number: f64) -> f32 {
     number as f32
 }
 
+fn or_unknown(number: Option<f64>) -> f32 {
+    number.map_or(f32::NAN, narrow)
+}
+
 impl Trace {
     fn sizes<'a>(&self, vertices: impl Iterator<Item = (&'a str, u32)>) -> Sizes {
         let sizes: Sizes = Arc::new(vertices.map(|(name, size)| (vertex_label(name).into(), size)).collect());
@@ -41,7 +45,7 @@ impl Trace {
 
     pub fn next_point(&self, at: Seconds, job: &Assessment) -> Point {
         let [arrivals_per_second, backlog, lag] =
-            [job.input_per_second, job.backlog(), job.lag_seconds].map(|number| number.map(narrow));
+            [job.input_per_second, job.backlog(), job.lag_seconds].map(or_unknown);
         let sizes = self.sizes(job.vertices.iter().map(|vertex| (vertex.name.as_str(), vertex.parallelism)));
         Point { at, span: 0.0, arrivals_per_second, backlog, lag, sizes }
     }
@@ -51,9 +55,9 @@ impl Trace {
         Point {
             at: snapshot.at,
             span: narrow(snapshot.span()),
-            arrivals_per_second: snapshot.total(|measure| measure.arrivals_per_second).map(narrow),
-            backlog: snapshot.total(|measure| measure.backlog).map(narrow),
-            lag: snapshot.lag_seconds().map(narrow),
+            arrivals_per_second: or_unknown(snapshot.total(|measure| measure.arrivals_per_second)),
+            backlog: or_unknown(snapshot.total(|measure| measure.backlog)),
+            lag: or_unknown(snapshot.lag_seconds()),
             sizes: self.sizes(vertices.map(|(vertex, mean)| (vertex.name.as_str(), whole(mean.parallelism.round())))),
         }
     }

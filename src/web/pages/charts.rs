@@ -61,8 +61,8 @@ fn subtasks(point: &Point) -> f64 {
 
 type Line<'a> = (&'a str, Box<dyn Fn(&Point) -> Option<f64> + 'a>);
 
-fn line<'a, N: Into<f64>>(name: &'a str, number: impl Fn(&Point) -> Option<N> + 'a) -> Line<'a> {
-    (name, Box::new(move |point| number(point).map(Into::into)))
+fn line<'a, N: Into<f64>>(name: &'a str, number: impl Fn(&Point) -> N + 'a) -> Line<'a> {
+    (name, Box::new(move |point| Some(number(point).into()).filter(|number: &f64| !number.is_nan())))
 }
 
 pub fn charts(trace: &Trace, range: &Range, address: &JobAddress) -> Markup {
@@ -94,8 +94,10 @@ pub fn charts(trace: &Trace, range: &Range, address: &JobAddress) -> Markup {
             }
         }
     };
-    let vertices = resized(trace).into_iter().map(|(at, name)| line(name, move |point| size_of(point, at, name)));
-    let sizes = [line("All", |point| Some(subtasks(point)))].into_iter().chain(vertices).collect_vec();
+    let vertices = resized(trace)
+        .into_iter()
+        .map(|(at, name)| line(name, move |point| size_of(point, at, name).map_or(f64::NAN, f64::from)));
+    let sizes = [line("All", subtasks)].into_iter().chain(vertices).collect_vec();
     html! {
         div #charts.charts data-shared=(shared.to_string()) {
             (chart("lag", "Lag", words::duration, &[line("Lag", |point| point.lag)]))
