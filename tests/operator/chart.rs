@@ -4,9 +4,9 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use test_support::{KubeApi, Weir, repo, run, scratch, secs, wait_until};
+use test_support::{Authority, JobManager, KubeApi, Weir, repo, run, scratch, secs, wait_until};
 
-use crate::install::{HTTP, Namespace, SOON, assert_contains, kube};
+use crate::install::{HTTP, Namespace, SOON, assert_contains, entry, kube};
 
 const CRD: &str = "crd/flinkautoscalers.weir.dev";
 
@@ -140,4 +140,27 @@ fn it_works_as_a_dependency_and_leaves_the_volumes_group_to_the_cluster_on_reque
     let mut values = with(json!({"fsGroup": ""}));
     values["enabled"] = json!(true);
     assert_eq!(group(parent.to_str().unwrap(), &json!({"weir": values})), None);
+}
+
+#[test]
+fn the_authorities_of_ca_config_map_are_trusted() {
+    let values = json!({"caConfigMap": "private", "history": {"volume": {"enabled": true}}});
+    let deployment = Namespace::with_weir("authorities", &values).get("deployment/weir");
+    let pod = &deployment["spec"]["template"]["spec"];
+    assert_eq!(entry(&pod["volumes"], "name", "ca")["configMap"]["name"], "private");
+    let container = &pod["containers"][0];
+    let mounted = entry(&container["volumeMounts"], "name", "ca")["mountPath"].as_str().unwrap();
+    let folders = entry(&container["env"], "name", "SSL_CERT_DIR")["value"].as_str().unwrap();
+
+    let (flink, authority, volume) = (JobManager::start(&["in", "work"], 2, 2), Authority::create(), scratch("volume"));
+    let (_tls, url) = authority.guard(&flink.url);
+    let diagnose = || {
+        let [certificate, key] = ["client.crt", "client.key"].map(|file| authority.path(file));
+        let mut weir = Weir::command(&["diagnose", "--url", &url, "--cert-file", &certificate, "--key-file", &key]);
+        run(weir.env("SSL_CERT_DIR", folders.replace(mounted, volume.to_str().unwrap())), "")
+    };
+    assert_contains(&diagnose().failure(), "certificate");
+    // A kubelet links each key of a ConfigMap into its volume.
+    std::os::unix::fs::symlink(authority.path("ca.crt"), volume.join("ca.crt")).unwrap();
+    diagnose().success();
 }
