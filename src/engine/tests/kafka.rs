@@ -216,6 +216,22 @@ fn a_job_that_starts_an_hour_behind_says_so_and_grows_once() {
 }
 
 #[test]
+fn a_job_that_starts_far_behind_is_nearly_always_sized_by_arrivals_that_are_right_within_a_factor_of_two() {
+    // The readers get through these in a quarter of a sample, in half of one, in one, and in several.
+    let fetches = [500.0, 1000.0, 2000.0, 9000.0];
+    let estimate = |(kafka, fetch_records, behind, seed): (Kafka, f64, Seconds, u64)| {
+        let mut sim = job(Kafka { fetch_records, ..kafka }, 2, |_| 300.0, seed);
+        sim.flink.begin_behind(300.0 * behind, behind);
+        sim.until_sent(1).assessment().input_per_second.unwrap() / 300.0
+    };
+    let cases = itertools::iproduct!([even(32), unequal()], fetches, [5.0 * MINUTE, HOUR], 0..SEEDS);
+    let estimates: Vec<f64> = cases.map(estimate).collect();
+    let within = estimates.iter().filter(|estimate| (0.5..=2.0).contains(*estimate)).count();
+    println!("{within} of {} within a factor of two", estimates.len());
+    assert!(count(within) >= 0.95 * count(estimates.len()), "{estimates:.2?}");
+}
+
+#[test]
 fn a_backfill_that_was_written_at_once_is_cleared_in_about_the_time_allowed_by_one_scale_up() {
     let run = |seed| {
         let mut sim = job(even(48), 1, |_| 10.0, seed);

@@ -13,6 +13,8 @@ use crate::engine::{BUSY_ERROR, MOST_READINGS, Moment, Seconds, TIMES_ITS_ERROR,
 
 /// A rate from this many readings is off by about this share.
 const DOUBT_OF_FOUR: f64 = 0.15;
+/// Readings that fall in step with the sweeps span little of one, and make the rate up to this many times too high.
+const IN_STEP: f64 = 6.0;
 /// Kafka's count leaves out what a reader has fetched, and is some rounds of fetches old.
 const HIDDEN_ROUNDS: f64 = 4.0;
 
@@ -21,6 +23,8 @@ struct Reading {
     /// The position, and when the record there was written.
     written: Mark,
     lag: Seconds,
+    /// The position at which all that Kafka has counted would be read.
+    counted_end: f64,
     /// The records and the event time of its interval, as if all partitions had moved as those that were read. It
     /// has them if each reader stayed within one partition.
     sweep: Option<(f64, Seconds)>,
@@ -58,6 +62,9 @@ impl FromSweeps {
         let lag = mean(self.readings.iter().map(|reading| reading.lag));
         let least_lag = self.readings.iter().map(|reading| reading.lag).fold(lag, f64::min);
         let (worked, counted) = (age - rested, of_all_partitions(&read.gauges.after));
+        let by_count = if lag > worked { self.rate_by_count(read) } else { 0.0 };
+        let is_in_step = sweeps.is_empty() && rate < IN_STEP * by_count;
+        let rate = if is_in_step { by_count } else { rate.max(by_count) };
         let hidden = match read.gauges.after.source.backlog {
             Some(_) => worked.min(HIDDEN_ROUNDS * spread * (rate / read.rate).max(1.0)),
             None => worked,
@@ -77,6 +84,13 @@ impl FromSweeps {
         explains_pressure.then_some(Line { through, rate, doubt, unproven, longest_partition: 0.0 })
     }
 
+    /// For a backlog that is older than the run: what Kafka counts has come since the oldest record that was read.
+    /// Timestamps that are older than their records make this too low.
+    fn rate_by_count(&self, read: &Read) -> f64 {
+        let end = self.readings.iter().map(|reading| reading.counted_end).fold(f64::MAX, f64::min);
+        (end - read.mark.records) / self.readings.iter().map(|reading| reading.lag).fold(0.0, f64::max)
+    }
+
     fn note(&mut self, read: &Read) {
         let offsets = read.offsets().unwrap_or_default();
         self.still_for.resize(offsets.len(), MOST_READINGS);
@@ -88,16 +102,22 @@ impl FromSweeps {
             at: read.mark.at + -(ago + lag),
             records: read.mark.records - read.rate * ago,
         };
+        let counted_end = read.mark.records + of_all_partitions(&read.gauges.after);
         let before = read.gauges.before.source.time_lag.map(|lag| lag.mean);
         if let Some(lag) = before.filter(|_| self.readings.is_empty()) {
-            self.readings.push_front(Reading { written: written(lag, span), lag, sweep: None });
+            self.readings.push_front(Reading { written: written(lag, span), lag, counted_end, sweep: None });
         }
         let moved = self.still_for.iter().filter(|&&still| still == 0).count();
         let swept = before
             .map(|before| span + before - read.lag.mean)
             .filter(|&swept| swept > 0.0 && moved <= read.readers as usize);
         let sweep = swept.map(|swept| (records * self.times_all(moved), swept));
-        self.readings.push_front(Reading { written: written(read.lag.mean, 0.0), lag: read.lag.mean, sweep });
+        self.readings.push_front(Reading {
+            written: written(read.lag.mean, 0.0),
+            lag: read.lag.mean,
+            counted_end,
+            sweep,
+        });
         self.readings.truncate(MOST_READINGS);
     }
 
