@@ -77,7 +77,7 @@ impl Custody {
         let keeps = format!("the history in {location} keeps its records {limits}");
         if limits != asked.or(held) {
             tracing::warn!("{keeps}; a dry run shortens no limit");
-        } else if limits != held {
+        } else if limits != held && held != Limits::default() {
             tracing::info!("{keeps}; until now it kept them {held}");
         } else if limits.retention.is_none() || limits.bytes.is_none() {
             tracing::warn!(
