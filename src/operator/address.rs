@@ -77,7 +77,7 @@ impl Addresses {
         let refuse = |why: String| {
             Reason::AddressNotAllowed.because(format!(
                 "{why}. Weir calls only the Services of namespace {namespace}; its installer can admit this address \
-                 with --allow-host {namespace}={host}:{port}"
+                 with --allow-host {namespace}={host}:{port}, or by adding that entry to the chart's allowHosts"
             ))
         };
         let Some((name, full_name)) = url.domain().and_then(|domain| service_name(domain, namespace)) else {
@@ -86,7 +86,7 @@ impl Addresses {
         let service = self.services.get(&owner.sibling(&name)).await;
         match service.map_err(|error| Reason::TargetNotFound.because(format!("cannot list Services: {error}")))? {
             None => Err(Reason::TargetNotFound.because(format!(
-                "there is no Service {name} in namespace {namespace}; any other host needs Weir's --allow-host"
+                "there is no Service {name} in namespace {namespace}; any other host needs Weir's --allow-host, which is the chart's allowHosts"
             ))),
             Some(service) if !service.selects_pods => {
                 Err(refuse(format!("Service {name} is of type ExternalName or has no selector")))
