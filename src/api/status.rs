@@ -40,7 +40,7 @@ pub struct FlinkAutoscalerStatus {
     pub level: Option<String>,
 
     /// How long the oldest unread record has waited, in seconds. It is rounded, is 0 below 10, and follows only a change
-    /// of a quarter or more. Absent if Weir cannot tell.
+    /// of a quarter or more, within about a minute. Absent if Weir cannot tell.
     pub lag_seconds: Option<i64>,
 
     /// `lagSeconds` for a table, such as `4min`.

@@ -591,8 +591,8 @@ spec:
               lagSeconds:
                 description: >-
                   How long the oldest unread record has waited, in seconds. It is rounded, is 0
-                  below 10, and follows only a change of a quarter or more. Absent if Weir cannot
-                  tell.
+                  below 10, and follows only a change of a quarter or more, within about a minute.
+                  Absent if Weir cannot tell.
                 format: int64
                 nullable: true
                 type: integer
