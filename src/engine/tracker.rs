@@ -226,7 +226,7 @@ impl Tracker {
             (None, _, Some(Some(proposal)), _) if release.is_some() => {
                 act::propose(&gate, proposal, |changes| News::Releasing(changes))
             }
-            (None, _, Some(None), Ok(_)) if release.is_some() => (News::Released.finding(), None),
+            (None, _, Some(None), Ok(_)) if release.is_some() => (News::Released(&memory).finding(), None),
             (None, _, Some(Some(proposal)), _) => act::propose(&gate, proposal, |changes| News::Ordered(changes)),
             (None, _, Some(None), Ok(_)) => (News::OrderMet.finding(), None),
             (None, _, None, Ok(workings)) => act::carry_out(&gate, workings),

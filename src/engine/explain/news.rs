@@ -1,6 +1,6 @@
 //! What others have done to the job, in words.
 
-use crate::engine::{Changes, Curve, Failure, Finding, ProblemKind, Reason, direction, summary, words};
+use crate::engine::{Changes, Curve, Failure, Finding, Memory, ProblemKind, Reason, direction, summary, words};
 
 pub enum News<'a> {
     Reset,
@@ -18,7 +18,7 @@ pub enum News<'a> {
     Ordered(&'a Changes),
     OrderMet,
     Releasing(&'a Changes),
-    Released,
+    Released(&'a Memory),
     TooOldToRestore,
     /// One look has ended before this could be told.
     Undecided(ProblemKind),
@@ -55,9 +55,16 @@ impl News<'_> {
             Self::Ordered(changes) => direction(changes).because(format!("{}: a probe asks for it", summary(changes))),
             Self::Releasing(changes) => direction(changes)
                 .because(format!("{}: weir.dev/release asks for the sizes that the job was submitted with", summary(changes))),
-            Self::Released => Reason::Released.because(
-                "the job runs at the sizes that it was submitted with; delete the FlinkAutoscaler, or remove weir.dev/release to have it scaled again",
-            ),
+            Self::Released(memory) => {
+                let each = memory.vertices.values().filter_map(|known| {
+                    Some(format!("{} at {}", known.operator.as_ref()?, known.size))
+                });
+                Reason::Released.because(format!(
+                    "the job has the sizes that it was submitted with, as far as Weir knows them: {}. It keeps them even if it \
+                     falls behind; delete the FlinkAutoscaler, or remove weir.dev/release to have it scaled again",
+                    words::some_of(each, 8, ", ")
+                ))
+            }
             Self::TooOldToRestore => Reason::ChangeAdopted.because(
                 "the sizes that a redeploy took away are too old to restore, so the present load decides the job's sizes",
             ),

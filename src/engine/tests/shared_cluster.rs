@@ -99,7 +99,7 @@ fn slots_that_are_kept_for_a_deploy_are_only_that_jobs() {
 fn a_released_job_goes_back_to_its_submitted_sizes_and_stays_there() {
     let mut sim = job(steady(500.0), 2, 0, 1);
     sim.run(10.0 * MINUTE).policy.is_released = true;
-    sim.run(HOUR).assert_holds(Reason::Released, "delete the FlinkAutoscaler");
+    sim.run(HOUR).assert_holds(Reason::Released, "source at 1, work at 2");
     assert_eq!((sim.sent.len(), sim.flink.sizes[1]), (2, 2));
 }
 
