@@ -4,6 +4,7 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
@@ -46,9 +47,7 @@ final class KafkaTopics {
   /** Creates the topics, and returns what sends the record with a given number. */
   static LongConsumer create(Spec.Vertex vertex) throws ExecutionException, InterruptedException {
     Spec.Input input = vertex.source;
-    Map<String, Object> config =
-        Map.of("bootstrap.servers", input.broker, "linger.ms", input.lingerMs);
-    try (Admin admin = Admin.create(config)) {
+    try (Admin admin = Admin.create(Map.<String, Object>of("bootstrap.servers", input.broker))) {
       List<NewTopic> topics = new ArrayList<>();
       input.topics.forEach(
           (topic, weights) -> topics.add(new NewTopic(topic, weights.length, (short) 1)));
@@ -59,6 +58,11 @@ final class KafkaTopics {
       int weight = input.topics.get(partition.topic())[partition.partition()];
       turns.addAll(Collections.nCopies(weight, partition));
     }
+    Map<String, Object> config = new HashMap<>();
+    config.put("bootstrap.servers", input.broker);
+    config.put("linger.ms", input.lingerMs);
+    // A new partition may refuse its first batch. If it has taken the second, the first is lost.
+    config.put("max.in.flight.requests.per.connection", 1);
     var producer =
         new KafkaProducer<>(config, new ByteArraySerializer(), new ByteArraySerializer());
     long start = System.currentTimeMillis();
